@@ -119,7 +119,7 @@ class Inferencer::Builder {
   Builder& WithExternalDataDir(std::filesystem::path directory);
   /// A device, or a comma-separated priority list. What all decline runs on "reference".
   Builder& WithDevice(std::string chain);
-  /// The arithmetic. "f32" is the only one.
+  /// "f32", or "i16" to let products run in 16-bit block fixed point where that is faster.
   Builder& WithPrecision(std::string precision);
   /// Threads for one run. Default: RIDGELINE_THREADS, else the cores that the process may use.
   Builder& WithThreads(int threads);

@@ -22,9 +22,13 @@ struct TimingOptions {
 
 /// Arithmetic and memory traffic. A multiply-add counts as two operations.
 struct Work {
-  double flops = 0;             ///< By the operator's definition.
-  double executed_flops = 0;    ///< Less the multiplications that the kernel skips.
-  double weight_bytes = 0;      ///< The constants that it reads, as the kernel stores them.
+  double flops = 0;           ///< By the operator's definition.
+  double executed_flops = 0;  ///< Less the multiplications that the kernel skips.
+  double fixed_point_flops =
+      0;  ///< The part of `executed_flops` that precision "i16" runs in integers.
+  double recomputed_flops =
+      0;                    ///< The part of those whose results the guard computed again in f32.
+  double weight_bytes = 0;  ///< The constants that it reads, as the kernel stores them.
   double activation_bytes = 0;  ///< Its other inputs and its outputs, each element once.
 
   Work& operator+=(const Work& other);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -97,10 +98,14 @@ class Kernel {
   virtual BoundKernel Bind(BindContext& context) const = 0;
 };
 
-// What an Inferencer lends to its devices. Both outlive the device and all that it makes.
+// The least exact arithmetic that a device may use for products of float32 tensors.
+enum class Precision : uint8_t { kF32, kI16 };
+
+// What an Inferencer lends to its devices. The references outlive the device and all that it makes.
 struct DeviceResources {
   ThreadPool& threads;
   Allocator& weights;
+  Precision precision = Precision::kF32;
 };
 
 class Device {

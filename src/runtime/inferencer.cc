@@ -29,6 +29,12 @@ auto ReportingLackOfMemory(std::string_view activity, const Work& work) {
   }
 }
 
+Precision ParsePrecision(std::string_view name) {
+  RIDGELINE_REQUIRE(name == "f32" || name == "i16", "unknown precision '{}'; use 'f32' or 'i16'",
+                    name);
+  return name == "f32" ? Precision::kF32 : Precision::kI16;
+}
+
 }  // namespace
 
 // Members are in order of dependence. The options are checked before the model is read.
@@ -38,7 +44,8 @@ class Inferencer::Impl {
       : threads(options.threads ? *options.threads : DefaultThreads()),
         weights(options.weight_allocator != nullptr ? options.weight_allocator
                                                     : std::make_shared<BumpAllocator>()),
-        devices(runtime::OpenDevices(options.device, {threads, *weights})),
+        devices(runtime::OpenDevices(options.device,
+                                     {threads, *weights, ParsePrecision(options.precision)})),
         model(options.bytes != nullptr ? LoadOnnx(options.bytes, options.external_data_dir)
                                        : LoadOnnx(options.path, options.external_data_dir)),
         environment{model,    devices, options.optimize, options.strict,
@@ -65,8 +72,6 @@ const Tensor& NamedTensors::Get(std::string_view name) const {
 
 Inferencer::Inferencer(const Options& options) {
   RIDGELINE_REQUIRE(options.bytes != nullptr || !options.path.empty(), "no model was given");
-  RIDGELINE_REQUIRE(options.precision == "f32", "unknown precision '{}'; the only one is 'f32'",
-                    options.precision);
   const auto start = runtime::Clock::now();
   impl_ = ReportingLackOfMemory("loading", [&] { return std::make_shared<Impl>(options); });
   impl_->load_seconds = runtime::Seconds(runtime::Clock::now() - start);

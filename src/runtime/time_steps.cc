@@ -13,6 +13,8 @@ namespace ridgeline {
 Work& Work::operator+=(const Work& other) {
   flops += other.flops;
   executed_flops += other.executed_flops;
+  fixed_point_flops += other.fixed_point_flops;
+  recomputed_flops += other.recomputed_flops;
   weight_bytes += other.weight_bytes;
   activation_bytes += other.activation_bytes;
   return *this;
