@@ -13,7 +13,8 @@ std::string ModelArguments::Chain() const {
 
 Inferencer ModelArguments::Load() const {
   Inferencer::Builder builder;
-  builder.WithModel(path).WithDevice(Chain()).WithOptimize(!no_optimize).WithStrict(strict);
+  builder.WithModel(path).WithDevice(Chain()).WithPrecision(precision);
+  builder.WithOptimize(!no_optimize).WithStrict(strict);
   if (threads) builder.WithThreads(*threads);
   if (external_data_dir) builder.WithExternalDataDir(*external_data_dir);
   return builder.Build();

@@ -16,6 +16,7 @@ struct ModelArguments {
   std::string path;
   std::string device = "cpu";
   std::optional<int> device_index;
+  std::string precision = "f32";
   std::optional<int> threads;
   bool no_optimize = false;
   bool strict = false;
@@ -43,6 +44,7 @@ struct Arguments {
   std::optional<std::string> output_directory;
   std::string output_format = "npy";
   std::string cases;
+  std::optional<std::string> cases_precision;
   std::optional<int> runs;
   double seconds = 2;
   size_t rows = 25;

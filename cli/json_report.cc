@@ -63,6 +63,7 @@ Json FromComparison(const Comparison& comparison) {
 Json FromCase(const CaseResult& result) {
   return {{"name", result.name},
           {"device", result.device},
+          {"precision", result.precision},
           {"passed", result.Passed()},
           {"error", result.error.empty() ? Json() : Json(result.error)},
           {"tensors", ToArray(result.comparisons, FromComparison)}};
@@ -75,7 +76,8 @@ Json Render(const VerifyReport& report) {
 }
 
 Json Render(const RunReport& report) {
-  return {{"outputs", FromSummaries(report.outputs, report.written ? "file" : "values")}};
+  return {{"precision", report.precision},
+          {"outputs", FromSummaries(report.outputs, report.written ? "file" : "values")}};
 }
 
 Json Render(const InspectReport& report) {
@@ -87,22 +89,20 @@ Json Render(const InspectReport& report) {
                {"outputs", ToArray(info.outputs, FromTensorInfo)},
                {"operators", ToArray(info.operators, FromOperator)},
                {"tensor_names", info.tensor_names}};
-  if (report.placement) json["placement"] = ToArray(*report.placement, FromPlacement);
+  if (report.placement) {
+    json["precision"] = report.precision;
+    json["placement"] = ToArray(*report.placement, FromPlacement);
+  }
   return json;
 }
 
 Json Render(const BenchReport& report) {
-  return {{"device", report.device},
-          {"threads", report.threads},
-          {"inputs", FromSummaries(report.inputs, "values")},
-          {"load_ms", report.load_ms},
-          {"first_result_ms", report.first_result_ms},
-          {"runs", report.runs},
-          {"min_ms", report.min_ms},
-          {"p10_ms", report.p10_ms},
-          {"median_ms", report.median_ms},
-          {"p90_ms", report.p90_ms},
-          {"peak_memory_bytes", report.peak_memory_bytes}};
+  return {{"device", report.device},   {"precision", report.precision},
+          {"threads", report.threads}, {"inputs", FromSummaries(report.inputs, "values")},
+          {"load_ms", report.load_ms}, {"first_result_ms", report.first_result_ms},
+          {"runs", report.runs},       {"min_ms", report.min_ms},
+          {"p10_ms", report.p10_ms},   {"median_ms", report.median_ms},
+          {"p90_ms", report.p90_ms},   {"peak_memory_bytes", report.peak_memory_bytes}};
 }
 
 Json Render(const ProfileReport& report) {

@@ -32,6 +32,12 @@ void AddAssignments(CLI::App& command, const std::string& name, const std::strin
       ->allow_extra_args(false);
 }
 
+template <class Text>
+void AddPrecision(CLI::App& command, const std::string& name, Text& precision,
+                  const std::string& help) {
+  command.add_option(name, precision, help)->check(CLI::IsMember({"f32", "i16"}));
+}
+
 // Returns --device.
 CLI::Option* AddModelOptions(CLI::App& command, ModelArguments& model) {
   command.add_option("model", model.path, "An ONNX file")->type_name("FILE");
@@ -41,6 +47,8 @@ CLI::Option* AddModelOptions(CLI::App& command, ModelArguments& model) {
           ->type_name("CHAIN");
   command.add_option("-d,--device-index", model.device_index, "Which one of that kind. Default: 0")
       ->check(CLI::Range(0, 1024).description(""));
+  AddPrecision(command, "--precision", model.precision,
+               "With i16, products may run in 16-bit block fixed point. Default: f32");
   command
       .add_option("--threads", model.threads, "Default: RIDGELINE_THREADS, else the usable cores")
       ->check(CLI::Range(1, 1024).description(""));
@@ -177,8 +185,8 @@ void AddCommands(CLI::App& app, Arguments& arguments, Report& report) {
   inspect->get_option("model")->required();
   for (const char* flag : {"--no-optimize", "--strict", "-d"})
     inspect->get_option(flag)->needs(device);
-  inspect->callback([&, device] {
-    arguments.placement = device->count() > 0;
+  inspect->callback([&, inspect, device] {
+    arguments.placement = device->count() + inspect->count("--precision") > 0;
     report = Inspect(arguments);
   });
 
@@ -202,6 +210,7 @@ void AddCommands(CLI::App& app, Arguments& arguments, Report& report) {
   verify->add_option("cases", arguments.cases, "A JSON list of cases")
       ->type_name("FILE")
       ->required();
+  AddPrecision(*verify, "--precision", arguments.cases_precision, "Default: each case's own");
   verify->callback([&] { report = Verify(arguments); });
 
   CLI::App* peak = AddPeak(app, arguments.peak, report);

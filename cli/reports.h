@@ -25,15 +25,18 @@ struct TensorSummary {
 struct RunReport {
   std::vector<TensorSummary> outputs;
   bool written = false;
+  std::string precision;
 };
 
 struct InspectReport {
   ModelInfo info;
   std::optional<std::vector<NodePlacement>> placement;
+  std::string precision;  // Of the placement.
 };
 
 struct BenchReport {
   std::string device;
+  std::string precision;
   int threads = 0;
   std::vector<TensorSummary> inputs;
   double load_ms = 0;

@@ -64,7 +64,15 @@ std::string Duration(double milliseconds) {
                           : fmt::format("{:.2f} ms", milliseconds);
 }
 
-std::string Render(const RunReport& report) { return Table(ToRows(report.outputs)); }
+// Where a report has no line for the precision, it mentions any but the default.
+std::string Mention(const std::string& precision) {
+  return precision == "f32" ? "" : " in " + precision;
+}
+
+std::string Render(const RunReport& report) {
+  const std::string precision = Mention(report.precision);
+  return Table(ToRows(report.outputs)) + (precision.empty() ? "" : "Computed" + precision + '\n');
+}
 
 std::string Render(const InspectReport& report) {
   const ModelInfo& info = report.info;
@@ -72,14 +80,16 @@ std::string Render(const InspectReport& report) {
   text += Section("Metadata", info.metadata) + Section("Inputs", info.inputs) +
           Section("Outputs", info.outputs) + Section("Operators", info.operators) +
           Section("Tensors", info.tensor_names);
-  return report.placement ? text + Section("Placement", *report.placement) : text;
+  if (!report.placement) return text;
+  return text + Section("Placement" + Mention(report.precision), *report.placement);
 }
 
 std::string Render(const BenchReport& report) {
   const double mebibytes = static_cast<double>(report.peak_memory_bytes) / (1 << 20);
   return Section("Inputs", report.inputs) +
          Table({
-             {"Device", fmt::format("{}, threads: {}", report.device, report.threads)},
+             {"Device", fmt::format("{}, precision: {}, threads: {}", report.device,
+                                    report.precision, report.threads)},
              {"First result", fmt::format("{} (loading {})", Duration(report.first_result_ms),
                                           Duration(report.load_ms))},
              {"Median", fmt::format("{} over {} runs", Duration(report.median_ms), report.runs)},
@@ -97,12 +107,13 @@ std::string Render(const ProfileReport& report) {
 std::string Render(const VerifyReport& report) {
   std::vector<Row> rows;
   for (const CaseResult& result : report.results) {
-    if (!result.error.empty()) rows.push_back({"FAIL", result.name, result.device, result.error});
+    const std::string device = result.device + Mention(result.precision);
+    if (!result.error.empty()) rows.push_back({"FAIL", result.name, device, result.error});
     for (const Comparison& tensor : result.comparisons) {
       const std::string errors =
           fmt::format("max error {:.3g}, SNR {:.1f} dB", tensor.max_error, tensor.snr);
       const bool passed = tensor.problem.empty();
-      rows.push_back({passed ? "ok" : "FAIL", result.name, result.device,
+      rows.push_back({passed ? "ok" : "FAIL", result.name, device,
                       tensor.tensor + ": " + (passed ? errors : tensor.problem)});
     }
   }

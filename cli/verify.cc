@@ -11,7 +11,7 @@ int64_t VerifyReport::Failures() const {
 
 VerifyReport Verify(const Arguments& arguments) {
   Notes notes;
-  VerifyReport report{ridgeline::Verify(arguments.cases, &notes)};
+  VerifyReport report{ridgeline::Verify(arguments.cases, &notes, arguments.cases_precision)};
   Print(notes);
   return report;
 }

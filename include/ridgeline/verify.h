@@ -3,6 +3,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,7 @@ struct Comparison {
 struct CaseResult {
   std::string name;
   std::string device;
+  std::string precision;
   std::string error;  ///< Why the case could not run, if it could not.
   std::vector<Comparison> comparisons;
 
@@ -30,7 +32,9 @@ struct CaseResult {
 };
 
 /// Runs every case on each of its devices. A case that fails does not stop the others.
+/// `precision`, if given, takes the place of each case's own.
 /// @throws InvalidError if the list itself is wrong or empty.
-std::vector<CaseResult> Verify(const std::filesystem::path& cases, Notes* notes = nullptr);
+std::vector<CaseResult> Verify(const std::filesystem::path& cases, Notes* notes = nullptr,
+                               const std::optional<std::string>& precision = {});
 
 }  // namespace ridgeline

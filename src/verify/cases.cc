@@ -38,11 +38,12 @@ Tolerances ReadTolerances(const JsonValue& entry) {
 }
 
 Case ReadCase(const JsonValue& entry) {
-  entry.CheckKeys({"name", "model", "inputs", "expected", "devices", "threads", "optimize",
-                   "strict", "atol", "rtol", "min_snr"});
+  entry.CheckKeys({"name", "model", "inputs", "expected", "devices", "precision", "threads",
+                   "optimize", "strict", "atol", "rtol", "min_snr"});
   Case result;
   result.builder.WithModel(entry.Get("model").Path());
   result.name = entry.Find("name").value_or(entry.Get("model")).String();
+  if (const auto precision = entry.Find("precision")) result.precision = precision->String();
   if (const auto threads = entry.Find("threads")) {
     result.builder.WithThreads(
         static_cast<int>(std::min<int64_t>(threads->Count(), std::numeric_limits<int>::max())));

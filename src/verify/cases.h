@@ -11,8 +11,9 @@ namespace ridgeline {
 
 struct Case {
   std::string name;
-  Inferencer::Builder builder;  // With all but the device.
+  Inferencer::Builder builder;  // With all but the device and the precision.
   std::vector<std::string> devices = {"cpu"};
+  std::string precision = "f32";
   TensorFiles inputs;
   TensorFiles expected;
   Tolerances tolerances;

@@ -8,8 +8,10 @@
 namespace ridgeline {
 namespace {
 
-std::vector<Comparison> RunCase(const Case& test, const std::string& device, Notes* notes) {
-  const Inferencer net = Inferencer::Builder(test.builder).WithDevice(device).Build();
+std::vector<Comparison> RunCase(const Case& test, const CaseResult& setting, Notes* notes) {
+  Inferencer::Builder builder = test.builder;
+  const Inferencer net =
+      builder.WithDevice(setting.device).WithPrecision(setting.precision).Build();
   RunOptions options;
   for (const auto& [name, file] : test.expected) options.outputs.push_back(name);
   std::vector<Comparison> comparisons;
@@ -32,15 +34,17 @@ bool CaseResult::Passed() const {
          });
 }
 
-std::vector<CaseResult> Verify(const std::filesystem::path& cases, Notes* notes) {
+std::vector<CaseResult> Verify(const std::filesystem::path& cases, Notes* notes,
+                               const std::optional<std::string>& precision) {
   std::vector<CaseResult> results;
   for (const Case& test : ReadCases(cases)) {
     for (const std::string& device : test.devices) {
-      CaseResult& result = results.emplace_back(CaseResult{test.name, device});
+      CaseResult& result =
+          results.emplace_back(CaseResult{test.name, device, precision.value_or(test.precision)});
       try {
         // Each device would repeat the first one's notes.
         const bool first = &device == &test.devices.front();
-        result.comparisons = RunCase(test, device, first ? notes : nullptr);
+        result.comparisons = RunCase(test, result, first ? notes : nullptr);
       } catch (const Error& error) {
         result.error = error.what();
       }

@@ -48,7 +48,10 @@ def test_run_writes_the_outputs(options):
 
 def test_run_writes_any_tensor():
     assert report("run", "model.onnx", "-i", "x=x.npy", "--output", "hidden", "-o", ".") == {
-        "outputs": [{"name": "hidden", "dtype": "float32", "shape": [2, 4], "file": "./hidden.npy"}]
+        "precision": "f32",
+        "outputs": [
+            {"name": "hidden", "dtype": "float32", "shape": [2, 4], "file": "./hidden.npy"}
+        ],
     }
     assert_same(np.load("hidden.npy"), X @ WEIGHTS)
 

@@ -6,6 +6,7 @@ import re
 from ridgeline._core import Error, UnsupportedError
 from ridgeline.ort.capi import onnxruntime_pybind11_state as exceptions
 
+PRECISION_VARIABLE = "RIDGELINE_PRECISION"
 _UNREADABLE = re.compile("not an ONNX model|truncated|Git LFS pointer")
 
 
@@ -25,6 +26,8 @@ def load_error(error: Error, model: str | bytes) -> Error:
     message = str(error)
     if isinstance(error, UnsupportedError):
         return exceptions.NotImplemented(message)
+    if message.startswith("unknown precision"):
+        return exceptions.InvalidArgument(f"{PRECISION_VARIABLE}: {message}")
     if isinstance(model, str) and not os.path.exists(model):
         return exceptions.NoSuchFile(message)
     if _UNREADABLE.search(message):

@@ -13,7 +13,13 @@ from ridgeline._core import Error, Inferencer
 from ridgeline.ort import _feeds
 from ridgeline.ort._binding import IOBinding
 from ridgeline.ort._enums import GraphOptimizationLevel
-from ridgeline.ort._errors import StateError, WrongTypeError, load_error, run_error
+from ridgeline.ort._errors import (
+    PRECISION_VARIABLE,
+    StateError,
+    WrongTypeError,
+    load_error,
+    run_error,
+)
 from ridgeline.ort._metadata import ModelMetadata, NodeArg, model_metadata, node_arg
 from ridgeline.ort._options import RunOptions, SessionOptions
 from ridgeline.ort._providers import CPU, ProviderOptions, Providers, warn_of_missing
@@ -27,6 +33,7 @@ def _load(model: str | bytes, options: SessionOptions) -> Inferencer:
     try:
         return Inferencer(
             model,
+            precision=os.environ.get(PRECISION_VARIABLE) or "f32",
             threads=options.intra_op_num_threads if options.intra_op_num_threads > 0 else None,
             optimize=options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL,
             external_data_dir=options._entries.get(_WEIGHTS_FOLDER),
