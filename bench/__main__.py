@@ -1,24 +1,26 @@
-"""Time Ridgeline beside ONNX Runtime and OpenVINO, and check that they agree."""
+"""Time Ridgeline beside ONNX Runtime, OpenVINO and ncnn, and check that they agree."""
 
 import argparse
 import signal
 import sys
+import time
 from itertools import product
 from pathlib import Path
 
-from bench import report
-from bench.applications import TASKS, Task
-from bench.engines import ENGINES, OnnxRuntime
+from bench import cache, report, saved
+from bench.applications import Task
+from bench.engines import ENGINES, OURS, Ncnn, OnnxRuntime
 from bench.measure import measure
 from bench.measure_application import measure_application
-from bench.new_shapes import SWEEPS, Sweep, measure_sweep
-from bench.results import ModelRow, Results
-from bench.suite import CASES, Case
+from bench.new_shapes import Sweep, SweepRow, measure_sweep
+from bench.pages import DOCS, replace_section, write_atomically
+from bench.results import AnyRow, Results, threads_title
+from bench.saved import ALL_CASES
+from bench.suite import Case
+from bench.summary import markdown
 from bench.worker import EngineError
 
-PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
-BEGIN, END = "<!-- results -->", "<!-- end of results -->"
-EVERYTHING: list[Case | Task | Sweep] = [*CASES, *TASKS, *SWEEPS]
+PAGE = DOCS / "performance.md"
 
 
 def positive(text: str) -> int:
@@ -27,74 +29,94 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def saved_run(file: str) -> Results:
+    try:
+        return saved.from_json(Path(file).read_text(encoding="utf-8"))
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise argparse.ArgumentTypeError(f"{file} is not a saved run: {error!r}") from None
+
+
 def parse_options() -> argparse.Namespace:
-    names = sorted({name for case in EVERYTHING for name in (case.name, case.group)})
+    names = sorted({name for case in ALL_CASES for name in (case.name, case.group)})
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     add = parser.add_argument
     add("--model", nargs="+", action="extend", choices=names, metavar="NAME", help=", ".join(names))
     add("--threads", nargs="+", type=positive, default=[1, 2], metavar="N", help="default: 1 2")
     add("--engines", nargs="+", choices=ENGINES, default=ENGINES, help="onnxruntime always runs")
     add("--rounds", type=positive, default=9, help="turns that each engine takes (default: 9)")
-    add("--json", type=Path, metavar="FILE", help="also write every measurement to FILE")
+    add("--json", type=Path, metavar="FILE", help="where to save the run (default: .cache/runs/)")
+    add("--load", type=saved_run, metavar="FILE", help="take a saved run; measure only --model")
     add("--write-docs", action="store_true", help="rewrite the results in docs/performance.md")
     options = parser.parse_args()
     options.engines = [name for name in ENGINES if name in {*options.engines, OnnxRuntime.name}]
-    if options.write_docs and (options.model or options.engines != list(ENGINES)):
-        parser.error("--write-docs needs every model and every engine")
+    if options.write_docs and options.model and not options.load:
+        parser.error("--write-docs needs every model: leave out --model, or --load the others")
+    if options.write_docs and options.engines != list(ENGINES):
+        parser.error("--write-docs needs every engine")
     if options.json and not options.json.parent.is_dir():
         parser.error(f"--json: there is no folder {options.json.parent}")
     return options
 
 
+def engines_for(case: Case | Task | Sweep, engines: list[str]) -> list[str]:
+    convolutional = isinstance(case, Case) and case.model.convolutional
+    return [name for name in engines if convolutional or name != Ncnn.name]
+
+
 def run_case(
-    case: Case | Task | Sweep, threads: int, options: argparse.Namespace, results: Results
-) -> list[str]:
-    """Add the case's row to the results, and return its faults."""
-    if isinstance(case, Sweep):
-        results.sweeps.append(measure_sweep(case, threads, options.engines))
-        return []
-    if isinstance(case, Task):
-        rounds = (options.rounds + 1) // 2  # An application's turns are long.
-        results.applications.append(measure_application(case, threads, options.engines, rounds))
-        return results.applications[-1].faults()
-    results.models.append(measure(case, threads, options.engines, options.rounds))
-    return results.models[-1].faults()
+    case: Case | Task | Sweep, threads: int, options: argparse.Namespace
+) -> AnyRow | SweepRow | str:
+    """The case's row, or the error that stopped it, so that the other cases still run."""
+    engines = engines_for(case, options.engines)
+    try:
+        if isinstance(case, Sweep):
+            return measure_sweep(case, threads, engines)
+        if isinstance(case, Task):
+            # An application's turns are long.
+            return measure_application(case, threads, engines, (options.rounds + 1) // 2)
+        return measure(case, threads, engines, options.rounds, starts=(options.rounds + 2) // 3)
+    except EngineError as error:
+        return str(error)
 
 
 def run_cases(options: argparse.Namespace) -> Results:
-    """One case's failure does not stop the rest."""
+    """The run is saved after every row, so that an interruption loses only one."""
+    if options.load and not options.model:
+        loaded: Results = options.load
+        return loaded
     cases = [
         case
-        for case in EVERYTHING
+        for case in ALL_CASES
         if not options.model or {case.name, case.group} & {*options.model}
     ]
-    results = Results()
+    results = options.load or Results(report.describe_machine(options.engines))
+    file = options.json or cache.RUNS / time.strftime("%Y%m%d-%H%M%S.json")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    print(f"saving to {file}", file=sys.stderr)
     for threads, case in product(sorted(set(options.threads)), cases):
-        place = f"{case.name}, {report.threads_title(threads)}"
-        print(place, file=sys.stderr)
-        try:
-            faults = run_case(case, threads, options, results)
-        except EngineError as error:
-            faults = [str(error)]
-        results.faults += [f"{place}: {fault}" for fault in faults]
+        print(f"{case.name}, {threads_title(threads)}", file=sys.stderr)
+        results.rows[case.name, threads] = run_case(case, threads, options)
+        write_atomically(file, saved.to_json(results))
     return results
 
 
-def write_atomically(path: Path, text: str) -> None:
-    draft = path.with_name(f".{path.name}.draft")
-    draft.write_text(text, encoding="utf-8")
-    draft.replace(path)
+def missing_rows(results: Results, threads: list[int]) -> list[str]:
+    """The docs show every row, with both of our precisions."""
+    missing = []
+    for count, case in product(sorted({*threads, *(key[1] for key in results.rows)}), ALL_CASES):
+        engines = getattr(results.rows.get((case.name, count)), "engines", {})
+        if any(engine.name not in engines for engine in OURS):
+            missing.append(f"{case.name}, {threads_title(count)}")
+    return missing
 
 
-def write_docs(rows: list[ModelRow], tables: str) -> None:
+def write_docs(results: Results) -> None:
     from bench.chart import chart_svg  # Matplotlib is slow to import.
 
-    page = PAGE.read_text(encoding="utf-8")
-    before, after = page[: page.index(BEGIN)], page[page.index(END) :]
     chart = PAGE.with_suffix(".svg")
-    write_atomically(chart, chart_svg(rows))
-    picture = f"![Ridgeline's speed-up over each peer, by model]({chart.name})"
-    write_atomically(PAGE, f"{before}{BEGIN}\n{picture}\n\n{tables}\n{after}")
+    write_atomically(chart, chart_svg(results.models))
+    picture = f"![Ridgeline's speed-up over the faster peer, by model]({chart.name})"
+    replace_section(PAGE, "results", f"{picture}\n\n{markdown(results)}")
 
 
 def main() -> int:
@@ -102,20 +124,17 @@ def main() -> int:
     # Unwind on SIGTERM too, since frozen workers cannot notice that their parent has gone.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        machine = report.describe_machine(options.engines)
+        results = run_cases(options)
     except ImportError as error:
         print(f"error: {error}; `make bench` builds and installs what is needed", file=sys.stderr)
         return 1
-    results = run_cases(options)
-    tables = report.markdown(results, machine)
-    print(tables)
-    for fault in results.faults:
-        print(f"error: {fault}", file=sys.stderr)
-    if options.json:
-        write_atomically(options.json, report.to_json(results, machine))
-    if options.write_docs and not results.faults:
-        write_docs(results.models, tables)
-    return 1 if results.faults else 0
+    print(markdown(results))
+    if options.write_docs:
+        if missing := missing_rows(results, options.threads):
+            print(f"error: --write-docs lacks {'; '.join(missing)}", file=sys.stderr)
+            return 1
+        write_docs(results)
+    return 1 if results.faults() else 0
 
 
 if __name__ == "__main__":

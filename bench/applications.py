@@ -10,6 +10,7 @@ from functools import partial
 from importlib.util import find_spec
 from itertools import cycle, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -40,13 +41,25 @@ def ocr_model(stage: str) -> Path:
     return shipped("rapidocr", f"models/{OCR_MODELS[stage]}.onnx")
 
 
-def read_page(page: Path) -> Work:
+def magika_model() -> Path:
+    return shipped("magika", "models/standard_v3_3/model.onnx")
+
+
+def silero_model() -> Path:
+    return shipped("silero_vad", "data/silero_vad.onnx")
+
+
+def ocr_reader() -> Callable[[Path], Any]:
     from rapidocr import RapidOCR
 
     # With its models named, it never turns to the network.
     models = {f"{stage}.model_path": str(ocr_model(stage)) for stage in OCR_MODELS}
-    reader = RapidOCR(params=models | {"Global.log_level": "error"})
-    return lambda: list(reader(page).txts)  # type: ignore[union-attr, arg-type]
+    return RapidOCR(params=models | {"Global.log_level": "error"})
+
+
+def read_page(page: Path) -> Work:
+    reader = ocr_reader()
+    return lambda: list(reader(page).txts)
 
 
 def name_file_types(*files: Path) -> Work:

@@ -1,6 +1,7 @@
 """The suite's ONNX files in .cache/models, made on first use."""
 
 import shutil
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from pathlib import Path
 from bench.suite import Exporter, Model
 
 FOLDER = Path(__file__).resolve().parents[1] / ".cache" / "models"
+RUNS = FOLDER.with_name("runs")
 
 
 def cached(name: str, write: Callable[[Path], object]) -> Path:
@@ -50,6 +52,21 @@ def write_decoder(repository: str, path: Path) -> None:
     from bench.export_decoder import export_decoder
 
     export_decoder(repository, path)
+
+
+def write_ncnn(source: Path, shape: tuple[int, ...], path: Path) -> None:
+    # pnnx leaves several other files beside its input.
+    with tempfile.TemporaryDirectory(dir=FOLDER) as folder:
+        link = Path(folder) / source.name
+        link.symlink_to(source)
+        options = [f"inputshape=[{','.join(map(str, shape))}]", "fp16=0"]
+        outputs = [f"ncnnparam={path}", f"ncnnbin={path.with_suffix('.bin')}"]
+        pnnx = Path(sys.executable).with_name("pnnx")
+        subprocess.run([pnnx, link, *options, *outputs], check=True, capture_output=True)
+
+
+def ncnn_path(source: Path, shape: tuple[int, ...]) -> Path:
+    return cached(f"{source.stem}.ncnn.param", partial(write_ncnn, source, shape))
 
 
 def model_path(model: Model) -> Path:

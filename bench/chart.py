@@ -7,31 +7,30 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bench.engines import PEERS
-from bench.report import threads_title
-from bench.results import ModelRow, by_threads
+from bench.engines import OURS
+from bench.results import ModelRow, by_threads, threads_title
 
-BAR_HEIGHT = 0.8 / len(PEERS)
+BAR_HEIGHT = 0.8 / len(OURS)
 
 
 def draw_bars(axes: Axes, rows: list[ModelRow]) -> None:
     positions = np.arange(len(rows))
-    for index, peer in enumerate(PEERS):
-        ratios = [row.speedup(peer.name) for row in rows]
+    for index, ours in enumerate(OURS):
+        ratios = [row.over_faster_peer(ours.name) for row in rows]
         bars = axes.barh(
-            positions + (index - (len(PEERS) - 1) / 2) * BAR_HEIGHT,
+            positions + (index - (len(OURS) - 1) / 2) * BAR_HEIGHT,
             [ratio.median for ratio in ratios],
             BAR_HEIGHT,
             xerr=np.transpose(
                 [(ratio.median - ratio.low, ratio.high - ratio.median) for ratio in ratios]
             ),
-            label=f"against {peer.title}",
+            label=f"Ridgeline in {ours.precision}",
         )
         axes.bar_label(bars, fmt="%.2f", padding=3, fontsize=8)
     axes.axvline(1, color="black", linewidth=0.8, zorder=0)
     axes.set_yticks(positions, [row.case.label for row in rows])
     axes.set_ylim(len(rows) - 0.5, -0.5)
-    axes.set_xlabel("Ridgeline's speed-up (above 1 is faster)")
+    axes.set_xlabel("Speed-up over the faster peer in f32")
     axes.margins(x=0.12)
     axes.spines[["top", "right"]].set_visible(False)
 

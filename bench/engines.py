@@ -1,6 +1,7 @@
 """The engines compared, behind one interface. Each library is imported only where it is used."""
 
 import importlib
+import os
 import sys
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -9,24 +10,31 @@ from typing import Any, ClassVar
 
 from numpy.typing import NDArray
 
-from bench.accuracy import heavy_fallbacks
+from bench.accuracy import MINIMUM_I16_SNR, MINIMUM_SNR, heavy_fallbacks
+from bench.cache import ncnn_path
 from bench.suite import Tensors
 
 
 class Engine(ABC):
-    """A model with one output, loaded to run in f32 on a given number of threads."""
+    """A model with one output, loaded to run on a given number of threads."""
 
     name: ClassVar[str]
     title: ClassVar[str]
+    minimum_snr: ClassVar[float] = MINIMUM_SNR
 
     @classmethod
     def library(cls) -> ModuleType:
         return importlib.import_module(cls.name)
 
     @classmethod
-    @abstractmethod
+    def model_file(cls, path: Path, example: Tensors) -> Path:
+        """What this engine loads for the ONNX file at `path`."""
+        return path
+
+    @classmethod
     def as_onnxruntime(cls) -> ModuleType:
         """Make `import onnxruntime` give this engine from now on, and return that module."""
+        raise NotImplementedError(f"{cls.title} cannot stand in for ONNX Runtime")
 
     @abstractmethod
     def __init__(self, path: Path, threads: int) -> None: ...
@@ -46,14 +54,16 @@ class Engine(ABC):
 class Ridgeline(Engine):
     name = "ridgeline"
     title = "Ridgeline"
+    precision = "f32"
 
     @classmethod
     def as_onnxruntime(cls) -> ModuleType:
+        os.environ["RIDGELINE_PRECISION"] = cls.precision
         importlib.import_module("ridgeline.ort").install()
         return OnnxRuntime.library()
 
     def __init__(self, path: Path, threads: int) -> None:
-        self.net = self.library().Inferencer(str(path), threads=threads)
+        self.net = self.library().Inferencer(str(path), precision=self.precision, threads=threads)
 
     def run(self, inputs: Tensors) -> NDArray[Any]:
         outputs: Tensors = self.net.run(inputs)
@@ -64,6 +74,20 @@ class Ridgeline(Engine):
 
     def roof_seconds(self, inputs: Tensors) -> float | None:
         return float(self.net.profile(inputs, seconds=0).to_dict()["roof_ms"]) / 1e3
+
+
+class RidgelineI16(Ridgeline):
+    name = "ridgeline-i16"
+    title = "Ridgeline i16"
+    precision = "i16"
+    minimum_snr = MINIMUM_I16_SNR
+
+    @classmethod
+    def library(cls) -> ModuleType:
+        return Ridgeline.library()
+
+    def roof_seconds(self, inputs: Tensors) -> float | None:
+        return None
 
 
 class OnnxRuntime(Engine):
@@ -118,5 +142,42 @@ class OpenVino(Engine):
         return output
 
 
+class Ncnn(Engine):
+    """For models with one input, which pnnx converts for the shape of an example."""
+
+    name = "ncnn"
+    title = "ncnn"
+    NARROW_TYPES = ("fp16_packed", "fp16_storage", "fp16_arithmetic", "bf16_packed", "bf16_storage")
+
+    @classmethod
+    def model_file(cls, path: Path, example: Tensors) -> Path:
+        (image,) = example.values()
+        return ncnn_path(path, image.shape)
+
+    def __init__(self, path: Path, threads: int) -> None:
+        self.matrix = self.library().Mat
+        self.net = self.library().Net()
+        self.net.opt.num_threads = threads
+        for option in self.NARROW_TYPES:
+            setattr(self.net.opt, f"use_{option}", False)
+        if self.net.load_param(str(path)) or self.net.load_model(str(path.with_suffix(".bin"))):
+            raise ValueError(f"cannot load {path}")
+
+    def run(self, inputs: Tensors) -> NDArray[Any]:
+        (image,) = inputs.values()
+        with self.net.create_extractor() as extractor:
+            # It is cloned since ncnn may work in place, and aligns each channel.
+            extractor.input("in0", self.matrix(image, batch_index=0).clone())
+            status, self.output = extractor.extract("out0")
+        if status:
+            raise ValueError(f"the run failed with status {status}")
+        output: NDArray[Any] = self.output.numpy(batch_index=0)
+        return output
+
+
+OURS: list[type[Ridgeline]] = [Ridgeline, RidgelineI16]
+# The faster of these sets the bar. They read any ONNX file, which ncnn does not.
 PEERS: list[type[Engine]] = [OnnxRuntime, OpenVino]
-ENGINES: dict[str, type[Engine]] = {Ridgeline.name: Ridgeline} | {peer.name: peer for peer in PEERS}
+ENGINES: dict[str, type[Engine]] = {
+    engine.name: engine for engine in (Ridgeline, RidgelineI16, OnnxRuntime, OpenVino, Ncnn)
+}

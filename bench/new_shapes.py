@@ -13,7 +13,7 @@ import numpy as np
 from bench.applications import ocr_model
 from bench.cache import model_path
 from bench.engines import ENGINES, Engine
-from bench.suite import MODELS, InputMaker, normal, sentences
+from bench.suite import MODELS_BY_NAME, InputMaker, normal, sentences
 from bench.worker import Worker
 
 WARM_UP_SHAPES = 4
@@ -70,7 +70,7 @@ def measure_sweep(sweep: Sweep, threads: int, engines: list[str]) -> SweepRow:
 
 
 def minilm_path() -> Path:
-    return model_path(next(model for model in MODELS if model.name == "minilm"))
+    return model_path(MODELS_BY_NAME["minilm"])
 
 
 SWEEPS = [

@@ -15,12 +15,14 @@ from typing import Any
 import numpy as np
 
 from bench import report
-from bench.__main__ import positive, write_atomically
+from bench.__main__ import positive
 from bench.accuracy import MINIMUM_SNR, snr
 from bench.engines import ENGINES, OnnxRuntime, Ridgeline
 from bench.measure import take_turns
 from bench.operators_cases import GROUPS, SIZES, cases
 from bench.operators_model import Array
+from bench.pages import write_atomically
+from bench.results import threads_title
 from bench.worker import EngineError, Worker
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "operator-speed.md"
@@ -109,12 +111,12 @@ def measure_all(titles: list[str], threads: int, rounds: int, timings: Timings) 
                 try:
                     timings[title][size, threads] = measure(workers, title, size, rounds)
                 except EngineError as error:
-                    yield f"{title}, {size}, {report.threads_title(threads)}: {error}"
+                    yield f"{title}, {size}, {threads_title(threads)}: {error}"
                     break
 
 
 def heading(column: Column) -> str:
-    return f"{column[0].capitalize()}, {report.threads_title(column[1])}"
+    return f"{column[0].capitalize()}, {threads_title(column[1])}"
 
 
 def summary_record(timings: Timings, column: Column) -> dict[str, str]:

@@ -1,17 +1,15 @@
-"""Results as Markdown that also reads well in a terminal, and as JSON."""
+"""Rows of results as Markdown tables that also read well in a terminal."""
 
-import json
 import math
 import os
 import platform
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from statistics import median
 from typing import Any
 
-from bench.engines import ENGINES, Ridgeline
+from bench.engines import ENGINES, OURS, Ncnn, OnnxRuntime, Ridgeline, RidgelineI16
 from bench.new_shapes import ShapeCost, SweepRow
 from bench.results import (
     COMPARISONS,
@@ -20,8 +18,7 @@ from bench.results import (
     Measurement,
     ModelMeasurement,
     ModelRow,
-    Results,
-    by_threads,
+    Speedup,
     mean_speedups,
 )
 
@@ -32,13 +29,10 @@ def describe_machine(engines: list[str]) -> str:
     versions = ", ".join(
         f"{ENGINES[name].title} {ENGINES[name].library().__version__.split('-')[0]}"
         for name in engines
+        if name != RidgelineI16.name
     )
     cpus = len(os.sched_getaffinity(0))
     return f"{processor}, {cpus} CPUs; {versions}; Python {platform.python_version()}."
-
-
-def threads_title(threads: int) -> str:
-    return "1 thread" if threads == 1 else f"{threads} threads"
 
 
 def milliseconds(seconds: float) -> str:
@@ -63,15 +57,19 @@ def time_cell(result: Measurement) -> str:
     return milliseconds(result.seconds)
 
 
+def ratio_cell(ratio: Speedup) -> str:
+    return f"{ratio.median:.2f} ({ratio.low:.2f}-{ratio.high:.2f})"
+
+
 def speed_record(row: AnyRow, subject: str, engines: list[str]) -> dict[str, str]:
     record = {subject: row.case.label}
     for name in engines:
-        result = row.engines.get(name)
-        record[f"{ENGINES[name].title} ms"] = time_cell(result) if result else "cannot run it"
+        result, absent = row.engines.get(name), "" if name == Ncnn.name else "cannot run it"
+        record[f"{ENGINES[name].title} ms"] = time_cell(result) if result else absent
     if Ridgeline.name in row.engines:
-        for title, compare in COMPARISONS.items():
-            ratio = compare(row)
-            record[f"x {title}"] = f"{ratio.median:.2f} ({ratio.low:.2f}-{ratio.high:.2f})"
+        record |= {f"x {title}": ratio_cell(compare(row)) for title, compare in COMPARISONS.items()}
+        if Ncnn.name in row.engines:
+            record["x ncnn"] = f"{row.speedup(Ncnn.name).median:.2f}"
         ours = row.engines[Ridgeline.name]
         if isinstance(ours, ModelMeasurement) and ours.roof_share is not None:
             record["Of roof"] = f"{ours.roof_share:.0%}"
@@ -80,79 +78,57 @@ def speed_record(row: AnyRow, subject: str, engines: list[str]) -> dict[str, str
 
 
 def speed_table(rows: Sequence[AnyRow], subject: str) -> str:
-    engines = [name for name in ENGINES if any(name in row.engines for row in rows)]
+    """The engines that compute in f32."""
+    present = {name for row in rows for name in row.engines} - {RidgelineI16.name}
+    engines = [name for name in ENGINES if name in present]
     records = [speed_record(row, subject, engines) for row in rows]
     if means := {f"x {title}": f"{mean:.2f}" for title, mean in mean_speedups(rows).items()}:
         records.append({subject: "Geometric mean"} | means)
     return table(records)
 
 
-def engine_table(rows: Sequence[ModelRow | SweepRow], cell: Callable[[Any], str]) -> str:
-    return table(
-        [
-            {"Model": row.case.label}
-            | {ENGINES[name].title: cell(result) for name, result in row.engines.items()}
-            for row in rows
-        ]
-    )
+def i16_record(row: AnyRow, subject: str) -> dict[str, str]:
+    result = row.engines[RidgelineI16.name]
+    record = {subject: row.case.label, "i16 ms": time_cell(result)}
+    record["x faster peer"] = ratio_cell(row.over_faster_peer(RidgelineI16.name))
+    if Ridgeline.name in row.engines:
+        record["x our f32"] = ratio_cell(row.speedup(Ridgeline.name, RidgelineI16.name))
+    record["SNR dB"] = f"{result.snr:.0f}"
+    if isinstance(result, ApplicationMeasurement):
+        same = result.answer == row.engines[OnnxRuntime.name].answer
+        record["Answer"] = "same" if same else "**differs**"
+    return record
+
+
+def i16_blocks(rows: Sequence[AnyRow], subject: str) -> list[str]:
+    records = [i16_record(row, subject) for row in rows if RidgelineI16.name in row.engines]
+    return ["Ridgeline in i16, against the peers in f32:", table(records)] if records else []
+
+
+def engine_record(row: ModelRow | SweepRow, cell: Callable[[Any], str]) -> dict[str, str]:
+    """Without ncnn, which loads a file that was converted beforehand."""
+    results = {name: result for name, result in row.engines.items() if name != Ncnn.name}
+    return {"Model": row.case.label} | {
+        ENGINES[name].title: cell(results[name]) for name in results
+    }
 
 
 def startup_cell(result: ModelMeasurement) -> str:
-    return f"{milliseconds(result.first_result_seconds)} ms, {result.peak_bytes / 2**20:4.0f} MiB"
+    return f"{milliseconds(result.start_seconds)} ms, {result.peak_bytes / 2**20:4.0f} MiB"
+
+
+def startup_table(rows: Sequence[ModelRow]) -> str:
+    records = [engine_record(row, startup_cell) for row in rows]
+    for row, record in zip(rows, records, strict=True):
+        if ours := [engine.name for engine in OURS if engine.name in row.engines]:
+            record["x faster peer"] = ", ".join(f"{row.start_speedup(name):.2f}" for name in ours)
+            record["Of leaner peer"] = ", ".join(f"{row.memory_share(name):.2f}" for name in ours)
+    return table(records)
 
 
 def shape_cell(cost: ShapeCost) -> str:
     return f"{milliseconds(cost.repeated_seconds)} ms, {cost.ratio - 1:+4.0%}"
 
 
-def markdown(results: Results, machine: str) -> str:
-    blocks = [machine]
-    for threads, models in by_threads(results.models).items():
-        blocks += [f"### {threads_title(threads)}", speed_table(models, "Model")]
-        blocks += ["Time to first result, and peak memory:", engine_table(models, startup_cell)]
-    for threads, tasks in by_threads(results.applications).items():
-        blocks += [f"### Applications, {threads_title(threads)}"]
-        blocks += ["Time inside `run` [and end to end]:", speed_table(tasks, "Application")]
-    for threads, sweeps in by_threads(results.sweeps).items():
-        blocks += [f"### New shapes, {threads_title(threads)}"]
-        blocks += ["A repeated shape's time, and what a new one adds:"]
-        blocks += [engine_table(sweeps, shape_cell)]
-    return "\n\n".join(blocks)
-
-
-def measurement_json(result: Measurement) -> dict[str, object]:
-    # JSON has no infinity.
-    snr = result.snr if math.isfinite(result.snr) else str(result.snr)
-    return asdict(result) | {"seconds": result.seconds, "snr": snr}
-
-
-def row_json(row: AnyRow) -> dict[str, object]:
-    comparisons = COMPARISONS if Ridgeline.name in row.engines else {}
-    return {
-        "case": row.case.name,
-        "threads": row.threads,
-        "engines": {name: measurement_json(result) for name, result in row.engines.items()},
-        "speedup": {title: asdict(compare(row)) for title, compare in comparisons.items()},
-    }
-
-
-def sweep_json(row: SweepRow) -> dict[str, object]:
-    engines = {name: asdict(cost) for name, cost in row.engines.items()}
-    return {"case": row.case.name, "threads": row.threads, "engines": engines}
-
-
-def means_json(rows: Sequence[AnyRow]) -> dict[int, dict[str, float]]:
-    return {threads: mean_speedups(group) for threads, group in by_threads(rows).items()}
-
-
-def to_json(results: Results, machine: str) -> str:
-    report = {
-        "machine": machine,
-        "rows": [row_json(row) | {"trained": row.case.model.trained} for row in results.models],
-        "means": means_json(results.models),
-        "applications": [row_json(row) for row in results.applications],
-        "application_means": means_json(results.applications),
-        "new_shapes": [sweep_json(row) for row in results.sweeps],
-        "faults": results.faults,
-    }
-    return json.dumps(report, indent=2) + "\n"
+def shape_table(rows: Sequence[SweepRow]) -> str:
+    return table([engine_record(row, shape_cell) for row in rows])

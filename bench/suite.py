@@ -39,6 +39,11 @@ class Model:
         return self.repository is not None
 
     @property
+    def convolutional(self) -> bool:
+        takes_image = any(array.ndim == 4 for array in self.cases[0].inputs().values())
+        return takes_image and not self.attention_layers
+
+    @property
     def cases(self) -> list["Case"]:
         return [Case(self, variant) for variant in self.variants]
 
@@ -151,4 +156,5 @@ MODELS = [
         in_mean=False,
     ),
 ]
+MODELS_BY_NAME = {model.name: model for model in MODELS}
 CASES = [case for model in MODELS for case in model.cases]
