@@ -1,7 +1,11 @@
-// What kernels need to know about the processor, beyond its instruction sets.
+// What kernels need to know about the processor, beyond what Highway tells.
 #pragma once
 
 #include <unistd.h>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
 
 #include <algorithm>
 #include <cstdint>
@@ -24,5 +28,18 @@ inline bool AddsBesideMultiplying() {
   return false;
 #endif
 }
+
+#if defined(__x86_64__)
+// Whether one instruction multiplies 16-bit integers and adds them to a sum: AVX512-VNNI if `wide`,
+// else AVX-VNNI.
+inline bool HasVnni(bool wide) {
+  unsigned a = 0;
+  unsigned b = 0;
+  unsigned c = 0;
+  unsigned d = 0;
+  __get_cpuid_count(7, wide ? 0 : 1, &a, &b, &c, &d);
+  return (wide ? c & bit_AVX512VNNI : a & bit_AVXVNNI) != 0;
+}
+#endif
 
 }  // namespace ridgeline

@@ -17,7 +17,9 @@ struct KernelWork {
 
   Work work;
   double product_flops = 0;  // The part of `work.flops` that is multiply-adds.
-  // For what depends on the data. It is called straight after the kernel.
+  // For what depends on the data. The first is called before the stage that is counted runs, the
+  // second straight after the kernel.
+  std::function<void()> prepare;
   std::function<void(const Invocation&, Work&)> amend;
 };
 

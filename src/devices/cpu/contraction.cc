@@ -50,23 +50,31 @@ Contraction::Contraction(const Machine& machine, BindContext& context, const Pac
                                   RowMajorOrder(shape_.row_sizes.size()), 1);
   shape_.row_sizes = std::move(rows.sizes);
   shape_.row_strides = std::move(rows.strides[0]);
-  CutDepth(weights.balance.get());
-  CutTasks();
-  if (weights.balance != nullptr) {
-    const int64_t block_rows = CeilDivide(CeilDivide(rows_, kTileRows), row_blocks_) * kTileRows;
-    balanced_rows_ = {context, block_rows * kBalancedStride,
-                      parallel_ ? machine.pool.threads() : 1};
-    if (KernelWork* profiled = context.ProfiledWork()) {
+  CutDepth(weights);
+  CutTasks(weights.fixed ? sizeof(int16_t) : sizeof(float));
+  const int64_t block_rows = CeilDivide(CeilDivide(rows_, kTileRows), row_blocks_) * kTileRows;
+  const int threads = parallel_ ? machine.pool.threads() : 1;
+  KernelWork* profiled = context.ProfiledWork();
+  if (weights.fixed) {
+    prepared_rows_ = {
+        context, FixedRows::Size(machine.simd.lanes, block_rows, depth_blocks_[0].segment_length),
+        threads};
+    if (profiled != nullptr) CountFixedPoint(machine, *profiled);
+  } else if (weights.balance) {
+    prepared_rows_ = {context, block_rows * kBalancedStride, threads};
+    if (profiled != nullptr) {
       profiled->SetMultiplyAdds(profiled->product_flops / 2 * (kPairedSteps - 1) / kPairedSteps);
     }
   }
 }
 
-void Contraction::CutDepth(const Balance* balance) {
-  if (balance != nullptr) {
+void Contraction::CutDepth(const PackedWeights& weights) {
+  if (weights.fixed || weights.balance) {
+    const int64_t most =
+        weights.fixed ? weights.fixed->block_depth() : weights.balance->block_depth();
     offsets_ = {0};
-    for (int64_t start = 0; start < depth_; start += balance->block_depth()) {
-      depth_blocks_.push_back({0, 1, std::min(balance->block_depth(), depth_ - start), start});
+    for (int64_t start = 0; start < depth_; start += most) {
+      depth_blocks_.push_back({0, 1, std::min(most, depth_ - start), start});
     }
     return;
   }
@@ -95,14 +103,14 @@ void Contraction::CutDepth(const Balance* balance) {
 }
 
 // Threads split the rows where they can, so that activations stay on one core from layer to layer.
-void Contraction::CutTasks() {
+void Contraction::CutTasks(int64_t element_size) {
   const int64_t block_depth =
       std::max<int64_t>(depth_blocks_[0].segment_count * depth_blocks_[0].segment_length, 1);
   streams_a_ = rows_ * std::min(depth_, std::abs(shape_.row_strides.back())) * kFloat >
                machine_.l2_bytes / 2;
   // The cache holds a block of `a`, and if that streams in, the next one too.
   const int64_t most_rows =
-      std::clamp<int64_t>(machine_.l2_bytes / (streams_a_ ? 3 : 2) / (block_depth * kFloat),
+      std::clamp<int64_t>(machine_.l2_bytes / (streams_a_ ? 3 : 2) / (block_depth * element_size),
                           16 * kTileRows, kMaxBlockRows);
   const int64_t tiles = CeilDivide(rows_, kTileRows);
   row_blocks_ = CeilDivide(tiles, most_rows / kTileRows);
@@ -127,9 +135,9 @@ void Contraction::CutTasks() {
 }
 
 void Contraction::Run(const Invocation& invocation, const float* a, const float* packed_b,
-                      const Balance* balance) const {
+                      const PackedWeights& weights) const {
   const auto run = [&](int64_t task, int thread) {
-    RunTask(invocation, a, packed_b, balance, task, thread);
+    RunTask(invocation, a, packed_b, weights, task, thread);
   };
   if (parallel_) return machine_.pool.ParallelFor(tasks_, run);
   for (int64_t task = 0; task < tasks_; ++task) run(task, 0);
@@ -178,8 +186,28 @@ void Contraction::QueueRows(const float* a, const Rectangle& area, const DepthBl
   if (block.start == 0 && extent <= area.rows * depth_) queue.Add(first, 1, 0, extent, false);
 }
 
+// Balances or quantises the product's rows into `memory`, if the form of `b` needs that.
+void Contraction::PrepareRows(FixedProduct& product, const PackedWeights& weights,
+                              const DepthBlock& block, float* memory, RowTerms* terms) const {
+  if (!weights.fixed && !weights.balance) return;
+  const float* factors = weights.fixed ? weights.fixed->factors() : weights.balance->factors();
+  product.source = {product.a_rows,        product.rows, shape_.segment_offsets.data(),
+                    shape_.segment_length, block.start,  block.segment_length,
+                    factors + block.start};
+  if (weights.fixed) {
+    product.a = FixedRows(machine_.simd.lanes, product.rows, memory);
+    product.remainder_offset = weights.fixed->remainder_offset();
+    product.recomputed = &machine_.recomputed;
+    machine_.fixed->quantize_rows(product.source, product.a, 0);
+  } else {
+    product.balanced_rows = memory;
+    product.row_terms = terms;
+    machine_.simd.balance_rows(product.source, memory, terms);
+  }
+}
+
 // Runs the inner loop that suits the form of `b`, adding to the earlier depth blocks' sums.
-void Contraction::MultiplyPanel(PanelProduct& product, const Balance* balance,
+void Contraction::MultiplyPanel(FixedProduct& product, const PackedWeights& weights,
                                 const DepthBlock& block, int64_t column) const {
   const Simd& simd = machine_.simd;
   product.segment_offsets = &offsets_[block.first_offset];
@@ -189,31 +217,28 @@ void Contraction::MultiplyPanel(PanelProduct& product, const Balance* balance,
     product.epilogue.addends[product.epilogue.addend_count++] = {product.c, product.c_stride};
   }
   if (narrow_) return simd.multiply_narrow(product, depth_);
-  if (balance == nullptr) return simd.multiply_panel(product);
+  if (weights.fixed) return machine_.fixed->multiply_panel(product);
+  if (!weights.balance) return simd.multiply_panel(product);
   product.column_terms =
-      &balance->Terms(&block - depth_blocks_.data(), column / simd.panel_columns);
+      &weights.balance->Terms(&block - depth_blocks_.data(), column / simd.panel_columns);
   simd.multiply_balanced_panel(product);
 }
 
 void Contraction::RunTask(const Invocation& invocation, const float* a, const float* packed_b,
-                          const Balance* balance, int64_t task, int thread) const {
+                          const PackedWeights& weights, int64_t task, int thread) const {
   const Simd& simd = machine_.simd;
   const Rectangle area = RectangleOf(task);
   const int64_t padded_columns = RoundUp(shape_.columns, simd.lanes);
   const auto panel_at = [&](int64_t column, const DepthBlock& block) {
+    if (weights.fixed) return weights.fixed->Panel(column, block.start);
     return packed_b + (area.product.b_index * padded_columns + column) * depth_ +
            block.start * std::min(simd.panel_columns, padded_columns - column);
   };
   const float* a_rows[kMaxBlockRows];
   FindRows(a + area.product.a_offset, area.first_row, area.rows, a_rows);
   RowTerms row_terms[kMaxBlockRows];
-  float* balanced = balance != nullptr ? balanced_rows_.In(invocation, thread) : nullptr;
-  PanelProduct product{.a_rows = a_rows,
-                       .rows = area.rows,
-                       .c_stride = shape_.output_stride,
-                       .cold = cold_,
-                       .balanced_rows = balanced,
-                       .row_terms = row_terms};
+  FixedProduct product{
+      {.a_rows = a_rows, .rows = area.rows, .c_stride = shape_.output_stride, .cold = cold_}};
   const int64_t row = area.product.first_row + area.first_row;
   for (const DepthBlock& block : depth_blocks_) {
     const bool last = &block == &depth_blocks_.back();
@@ -221,15 +246,13 @@ void Contraction::RunTask(const Invocation& invocation, const float* a, const fl
     if (streams_a_ && (!last || task + 1 < tasks_)) {
       QueueRows(a, last ? RectangleOf(task + 1) : area, last ? depth_blocks_[0] : (&block)[1],
                 upcoming);
-      upcoming.Divide(CeilDivide(area.rows, kTileRows) *
-                      CeilDivide(area.end_column - area.first_column, simd.panel_columns));
+      upcoming.Divide(
+          CeilDivide(area.rows, weights.fixed ? machine_.fixed->tile_rows : kTileRows) *
+          CeilDivide(area.end_column - area.first_column,
+                     weights.fixed ? machine_.fixed->tile_columns : simd.panel_columns));
     }
     product.upcoming = streams_a_ ? &upcoming : nullptr;
-    if (balance != nullptr) {
-      simd.balance_rows({a_rows, area.rows, shape_.segment_offsets.data(), shape_.segment_length,
-                         block.start, block.segment_length, balance->factors() + block.start},
-                        balanced, row_terms);
-    }
+    PrepareRows(product, weights, block, prepared_rows_.In(invocation, thread), row_terms);
     for (int64_t column = area.first_column; column < area.end_column;
          column += simd.panel_columns) {
       const int64_t next = column + simd.panel_columns;
@@ -241,7 +264,7 @@ void Contraction::RunTask(const Invocation& invocation, const float* a, const fl
       product.columns = std::min(area.end_column, next) - column;
       product.c = invocation.Output<float>() + row * product.c_stride + output_column;
       product.epilogue = last ? tail_.EpilogueAt(invocation, row, output_column) : Epilogue();
-      MultiplyPanel(product, balance, block, column);
+      MultiplyPanel(product, weights, block, column);
       if (!last) continue;
       tail_.Finish(invocation, product.c, product.c_stride, row, output_column, area.rows,
                    product.columns);

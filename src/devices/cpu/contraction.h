@@ -45,9 +45,10 @@ class Contraction {
   Contraction(const Machine& machine, BindContext& context, const PackedWeights& weights,
               ContractionShape shape, BoundTail tail);
 
-  // Writes the invocation's output. `b` may be any with the shape and form of those weights.
+  // Writes the invocation's output. `weights` may be any with the shape and form of those, and
+  // `packed_b` is their data, if they have any.
   void Run(const Invocation& invocation, const float* a, const float* packed_b,
-           const Balance* balance) const;
+           const PackedWeights& weights) const;
 
  private:
   // A part of the depth: whole segments, or a piece of one.
@@ -67,16 +68,18 @@ class Contraction {
     int64_t end_column;
   };
 
-  void CutDepth(const Balance* balance);
-  void CutTasks();
+  void CutDepth(const PackedWeights& weights);
+  void CutTasks(int64_t element_size);
   Rectangle RectangleOf(int64_t task) const;
-  void MultiplyPanel(PanelProduct& product, const Balance* balance, const DepthBlock& block,
+  void PrepareRows(FixedProduct& product, const PackedWeights& weights, const DepthBlock& block,
+                   float* memory, RowTerms* terms) const;
+  void MultiplyPanel(FixedProduct& product, const PackedWeights& weights, const DepthBlock& block,
                      int64_t column) const;
   void QueueRows(const float* a, const Rectangle& area, const DepthBlock& block,
                  PrefetchQueue& queue) const;
   void FindRows(const float* a, int64_t first, int64_t count, const float** rows) const;
   void RunTask(const Invocation& invocation, const float* a, const float* packed_b,
-               const Balance* balance, int64_t task, int thread) const;
+               const PackedWeights& weights, int64_t task, int thread) const;
 
   const Machine& machine_;
   bool narrow_;
@@ -94,8 +97,8 @@ class Contraction {
   int64_t tasks_ = 1;
   bool parallel_ = false;
   bool cold_ = false;
-  bool streams_a_ = false;  // Whether `a` is too large to be in the second cache already.
-  Scratch<float> balanced_rows_;
+  bool streams_a_ = false;        // Whether `a` is too large to be in the second cache already.
+  Scratch<float> prepared_rows_;  // Balanced or quantised.
 };
 
 }  // namespace ridgeline::cpu

@@ -6,6 +6,7 @@
 #include "base/check.h"
 #include "base/processor.h"
 #include "devices/cpu/kernels.h"
+#include "devices/cpu/simd/fixed_point.h"
 #include "ops/attention.h"
 #include "ops/elementwise.h"
 #include "ops/pad.h"
@@ -95,8 +96,13 @@ const Entry* FindEntry(const Node& node) {
 class CpuDevice final : public Device {
  public:
   explicit CpuDevice(const DeviceResources& resources)
-      : machine_{SelectSimd(), resources.threads, resources.weights, SecondCacheBytes(),
-                 AddsBesideMultiplying()} {}
+      : machine_{SelectSimd(),       resources.threads,       resources.weights,
+                 SecondCacheBytes(), AddsBesideMultiplying(), nullptr,
+                 recomputed_} {
+    if (resources.precision == Precision::kI16 && machine_.simd.fixed_count > 0) {
+      machine_.fixed = &machine_.simd.fixed[machine_.simd.fixed_count - 1];
+    }
+  }
 
   DeviceInfo Describe() const override {
     return {"cpu", fmt::format("tuned kernels for this processor ({})", machine_.simd.name)};
@@ -125,6 +131,7 @@ class CpuDevice final : public Device {
   }
 
  private:
+  std::atomic<int64_t> recomputed_ = 0;
   Machine machine_;
 };
 

@@ -83,7 +83,7 @@ class DirectConv final : public ConvKernel {
                           DenseRunLength(op_, merged.shape()));
   }
 
-  std::string Name() const override { return packed_.balance ? "paired conv" : "direct conv"; }
+  std::string Name() const override { return std::string(packed_.FormName("direct")) + " conv"; }
 
   BoundKernel Bind(BindContext& context, const Shape& shape, BoundTail tail) const override {
     Layout image = context.Input(0);
@@ -114,7 +114,7 @@ class DirectConv final : public ConvKernel {
           if (copy) copy->Run(invocation.inputs[0], &kZero, scratch.In(invocation));
           const std::byte* input = copy ? scratch.In(invocation) : invocation.inputs[0];
           contraction.Run(invocation, reinterpret_cast<const float*>(input),
-                          weights.Get(invocation), packed_.balance.get());
+                          weights.Get(invocation), packed_);
         };
   }
 

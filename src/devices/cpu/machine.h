@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
@@ -15,8 +16,10 @@ struct Machine {
   Simd simd;
   ThreadPool& pool;
   Allocator& weights;
-  int64_t l2_bytes;     // Of one core.
-  bool pairs_products;  // See balance.h.
+  int64_t l2_bytes;           // Of one core.
+  bool pairs_products;        // See balance.h.
+  const FixedKernels* fixed;  // Null unless products may run in fixed point. See fixed_point.h.
+  std::atomic<int64_t>& recomputed;  // The multiply-adds that its guard has repeated in f32.
 
   // The most depth that is multiplied in one go. The second cache holds a block of `a`, the panel
   // in use and the panel being prefetched.

@@ -42,7 +42,7 @@ class MatMulKernel final : public HeadKernel {
   }
 
   std::string Name() const override {
-    return packed_.balance ? "paired matmul" : packed_.data ? "packed matmul" : "matmul";
+    return packed_.data ? std::string(packed_.FormName("packed")) + " matmul" : "matmul";
   }
   bool Reads(size_t input) const override { return input != 1 || !packed_.data; }
   bool SharesBindings() const override { return true; }
@@ -63,7 +63,7 @@ class MatMulKernel final : public HeadKernel {
                                    std::move(tail))](const Invocation& invocation) {
           const auto& own = *static_cast<const PackedWeights*>(invocation.packed);
           contraction.Run(invocation, invocation.Input<float>(0),
-                          own.data ? own.data.get() : operand.Get(invocation), own.balance.get());
+                          own.data ? own.data.get() : operand.Get(invocation), own);
         };
   }
 

@@ -1,6 +1,7 @@
 #include "devices/cpu/packing.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "devices/cpu/whole_numbers.h"
 
@@ -70,11 +71,31 @@ PackedWeights PackWeights(const Machine& machine, const Tensor& weights, const L
     machine.Copy(StridedCopy(source, transposed), weights.raw_data(), packed.get());
     return {.data = packed, .narrow = true};
   }
+  const bool may_round = single && !AreWholeNumbers(weights);
+  if (may_round && IsWorthFixedPoint(machine, depth, columns)) {
+    const auto pack_panel = [&](int64_t column, float* packed) {
+      Layout panel = source;
+      panel.shape.back() = std::min(machine.simd.panel_columns, columns - column);
+      Packer(machine, panel, depth_axes)
+          .Pack(weights.raw_data() + column * source.strides.back() * int64_t{sizeof(float)},
+                packed);
+    };
+    if (const auto fixed = FixedWeights::Quantize(machine, 1, depth, columns, pack_panel)) {
+      return {.data = {fixed, fixed->Panel(0, 0)}, .fixed = fixed};
+    }
+  }
   const Packer packer(machine, source, depth_axes);
   const std::shared_ptr<float> packed = AllocateWeights(machine, packer.size());
   packer.Pack(weights.raw_data(), packed.get());
-  const bool may_pair = single && !AreWholeNumbers(weights);
-  return {packed, may_pair ? Balance::Apply(machine, packed.get(), depth, columns) : nullptr};
+  return {packed, may_round ? Balance::Apply(machine, packed.get(), depth, columns) : nullptr};
+}
+
+void SizesToFactors(const Simd& simd, std::span<float> sizes, float smallest) {
+  const float largest = simd.reduce_row(Reduce::Kind::kMax, sizes.data(), std::ssize(sizes));
+  for (float& size : sizes) {
+    const float share = std::isnormal(largest) ? std::max(size / largest, smallest) : 1;
+    size = std::ldexp(1.0F, std::ilogb(share * 1.5F));
+  }
 }
 
 std::shared_ptr<float> AllocateWeights(const Machine& machine, int64_t count) {

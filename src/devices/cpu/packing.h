@@ -4,16 +4,25 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
+#include <string_view>
 
 #include "devices/cpu/balance.h"
+#include "devices/cpu/fixed_point.h"
 #include "devices/cpu/machine.h"
 
 namespace ridgeline::cpu {
 
 // A constant right-hand operand.
 struct PackedWeights {
+  // What a kernel's name calls this form, where `plain` is its word for a plain one.
+  std::string_view FormName(std::string_view plain) const {
+    return fixed ? "i16" : balance ? "paired" : plain;
+  }
+
   std::shared_ptr<const float> data;
-  std::shared_ptr<const Balance> balance;  // Null unless `data` is balanced.
+  std::shared_ptr<const Balance> balance;     // Null unless `data` is balanced.
+  std::shared_ptr<const FixedWeights> fixed;  // Null unless `data` is its words.
   bool narrow = false;  // Whether `data` is [columns][depth], for Simd::multiply_narrow.
 };
 
@@ -49,6 +58,10 @@ bool IsNarrow(const Simd& simd, int64_t depth, int64_t columns, int64_t run_leng
 // Packs constant `weights`, viewed as `source` is for a Packer, in the form that is fastest.
 PackedWeights PackWeights(const Machine& machine, const Tensor& weights, const Layout& source,
                           size_t depth_axes, int64_t run_length);
+
+// Turns the sizes that Simd::measure_panel found into the nearest powers of two to their shares of
+// the largest, and at least `smallest`.
+void SizesToFactors(const Simd& simd, std::span<float> sizes, float smallest);
 
 // Uninitialised weight memory.
 std::shared_ptr<float> AllocateWeights(const Machine& machine, int64_t count);

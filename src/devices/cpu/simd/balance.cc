@@ -10,7 +10,7 @@
 #include <limits>
 #include <utility>
 
-#include "devices/cpu/simd/vector-inl.h"
+#include "devices/cpu/simd/row_block-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ridgeline::cpu::HWY_NAMESPACE {
@@ -111,28 +111,6 @@ HWY_INLINE float SumUnlessSpiked(Vector squares) {
   return 4 * count >= kLanes ? std::numeric_limits<float>::infinity() : sum;
 }
 
-// Copies the row times the factors, and returns SumUnlessSpiked. Prefetches the row that lies
-// `ahead` elements on.
-HWY_INLINE float GatherRow(const RowBlock& block, const float* row, int64_t segment, int64_t first,
-                           int64_t ahead, float* out) {
-  Vector squares[2] = {Zeros(), Zeros()};
-  for (int64_t done = 0; done < block.depth; ++segment, first = 0) {
-    const float* in = row + block.segment_offsets[segment] + first;
-    const float* factors = block.factors + done;
-    float* to = out + done;
-    const int64_t length = std::min(block.segment_length - first, block.depth - done);
-    ForEachVector(length, [&](int64_t k, auto count) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
-      const Vector value = hn::Mul(Read(in + k, count), Read(factors + k, count));
-      Write(value, to + k);
-      __builtin_prefetch(in + ahead + k);
-      squares[0] = std::exchange(squares[1], hn::MulAdd(value, value, squares[0]));
-    });
-    done += length;
-  }
-  Write(Zeros(), out + block.depth);
-  return SumUnlessSpiked(hn::Add(squares[0], squares[1]));
-}
-
 // 1 at the first step of each pair.
 constexpr auto kPairStarts = [] {
   std::array<float, kPairedSteps* kLanes> starts = {};
@@ -170,18 +148,16 @@ HWY_INLINE RowTerms ScaleRow(float* row, int64_t depth, float squares) {
 }
 
 // Rows go in small groups: by the time one is scaled, its stores have reached the cache.
-void BalanceRows(const RowBlock& given, float* out, RowTerms* terms) {
+void BalanceRows(const RowBlock& block, float* out, RowTerms* terms) {
   constexpr int64_t kGroup = 4;
-  const RowBlock block = given;
-  const int64_t segment = block.start / block.segment_length;
-  const int64_t first = block.start % block.segment_length;
+  const RowGatherer gatherer(block);
   for (int64_t group = 0; group < block.count; group += kGroup) {
     const int64_t end = std::min(block.count, group + kGroup);
     float squares[kGroup];
     for (int64_t row = group; row < end; ++row) {
-      const int64_t ahead = block.rows[std::min(row + kGroup, block.count - 1)] - block.rows[row];
-      squares[row - group] =
-          GatherRow(block, block.rows[row], segment, first, ahead, out + row * kBalancedStride);
+      Vector parts[2];
+      gatherer.Gather(row, kGroup, out + row * kBalancedStride, parts);
+      squares[row - group] = SumUnlessSpiked(hn::Add(parts[0], parts[1]));
     }
     for (int64_t row = group; row < end; ++row) {
       terms[row] = ScaleRow(out + row * kBalancedStride, block.depth, squares[row - group]);

@@ -20,6 +20,7 @@ void AddIfSupported(std::string_view name, std::vector<Simd>& tables) {
     Simd& simd = tables.emplace_back(Simd{.name = name});
     AddContractionKernels<kTarget>(simd);
     AddBalanceKernels<kTarget>(simd);
+    AddFixedKernels<kTarget>(simd);
     AddNarrowKernel<kTarget>(simd);
     AddTransposeKernel<kTarget>(simd);
     AddElementwiseKernels<kTarget>(simd);

@@ -143,6 +143,7 @@ struct WinogradKernels {
 };
 
 struct AttentionKernels;
+struct FixedKernels;
 
 struct Simd {
   std::string_view name;
@@ -169,7 +170,6 @@ struct Simd {
   // The same for casts between float32 and bytes, int32 or float16.
   BlockFunction (*find_cast)(DataType from, DataType to);
 
-  // out = exp(in - max(in)); returns the sum. `out` may be `in`, here and in the next three.
   // clamp(x * scale + shift, low, high) of those five float32 arguments, rounded as the separate
   // functions would. The bounds are single numbers.
   BlockFunction ramp;
@@ -197,6 +197,10 @@ struct Simd {
   WinogradKernels line_winograd[3];  // For 3, 5 and 7 taps.
 
   const AttentionKernels* attention;
+
+  // The ways that this processor has to multiply in fixed point, fastest last. There may be none.
+  const FixedKernels* fixed;
+  size_t fixed_count;
 };
 
 // The widest instruction set that this processor has, or the one that RIDGELINE_SIMD names.
@@ -207,6 +211,8 @@ template <int64_t kTarget>
 void AddContractionKernels(Simd& simd);
 template <int64_t kTarget>
 void AddBalanceKernels(Simd& simd);
+template <int64_t kTarget>
+void AddFixedKernels(Simd& simd);
 template <int64_t kTarget>
 void AddNarrowKernel(Simd& simd);
 template <int64_t kTarget>

@@ -1,0 +1,80 @@
+// The innermost loops of 16-bit block fixed point, which devices/cpu/fixed_point.h describes.
+//
+// A word holds two neighbouring steps of the depth. Words are stored as floats, so that both
+// arithmetics share their panels' loop and allocators.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string_view>
+
+#include "base/arithmetic.h"
+#include "devices/cpu/simd/simd.h"
+
+namespace ridgeline::cpu {
+
+// The most depth under one scale. Noise grows with its square root.
+inline constexpr int64_t kMaxFixedDepth = 1536;
+
+// The depth is padded to whole sets of this many words. Where products are paired, the first two
+// words of each set are the pair.
+inline constexpr int64_t kSetWords = 4;
+
+constexpr int64_t FixedWords(int64_t depth) { return RoundUp(depth, 2 * kSetWords) / 2; }
+
+// A quantised panel is a series of strips, each two vectors wide but perhaps the last. A strip's
+// rows are its columns' starts, their scales, and then the words.
+inline constexpr int64_t kStripVectors = 2;
+inline constexpr int64_t kStripHeaderRows = 2;
+
+constexpr int64_t FixedColumnSize(int64_t depth) { return kStripHeaderRows + FixedWords(depth); }
+
+// Quantised rows of `a`. Each is cut into chunks of one vector, stored [chunk][row][word], so that
+// one register addresses all the rows of a tile.
+struct FixedRows {
+  // The floats of memory that they need.
+  static int64_t Size(int64_t lanes, int64_t rows, int64_t depth) {
+    return 2 * RoundUp(rows + lanes, kLineFloats) +
+           RoundUp(RoundUp(FixedWords(depth), lanes) * (rows | 1), kLineFloats);
+  }
+
+  FixedRows() = default;
+  FixedRows(int64_t lanes, int64_t rows, float* memory)
+      : scales(memory),
+        starts(scales + RoundUp(rows + lanes, kLineFloats)),
+        words(starts + RoundUp(rows + lanes, kLineFloats)),
+        chunk_stride((rows | 1) * lanes) {}
+
+  float* scales;  // What a row's integers stand for. NaN for a row that must run in f32.
+  float* starts;  // An int32 that each of its sums begins with.
+  float* words;
+  int64_t chunk_stride;  // An odd count of rows keeps the chunks out of each other's cache sets.
+};
+
+// A PanelProduct whose `b` is a quantised panel. It has no segments or `a_rows` of its own.
+struct FixedProduct : PanelProduct {
+  FixedRows a;
+  RowBlock source;                   // What `a` was made from. The guard reads it again.
+  int64_t remainder_offset;          // From each word of `b` to that of its remainders.
+  std::atomic<int64_t>* recomputed;  // The guard adds the multiply-adds that it repeats.
+};
+
+// One way to multiply words, and the quantisers that go with it.
+struct FixedKernels {
+  std::string_view name;
+  int64_t tile_rows;
+  int64_t tile_columns;
+  double speed;           // Of its inner loop, as a multiple of plain f32's.
+  double executed_share;  // Of the multiplications; pairing saves the rest.
+
+  // From a packed f32 panel, with row k divided by factors[k]. Returns false, leaving nothing of
+  // use, if a weight is not finite or is huge.
+  bool (*quantize_panel)(const float* panel, int64_t depth, int64_t columns, const float* factors,
+                         float* words, float* remainders);
+  // Writes rows `first` and up of `rows`, and may overwrite the scales and starts of later ones.
+  void (*quantize_rows)(const RowBlock& block, const FixedRows& rows, int64_t first);
+  // For at most Simd::panel_columns.
+  void (*multiply_panel)(const FixedProduct& product);
+};
+
+}  // namespace ridgeline::cpu
