@@ -46,7 +46,7 @@ BenchReport Bench(const Arguments& arguments) {
   std::sort(times.begin(), times.end());
 
   report.device = arguments.model.Chain();
-  report.precision = arguments.model.precision;
+  report.precision = net.PrecisionName();
   report.threads = net.Threads();
   report.inputs = inputs.summaries;
   report.first_result_ms = report.load_ms + first_run_ms;

@@ -5,7 +5,7 @@ namespace ridgeline::cli {
 InspectReport Inspect(const Arguments& arguments) {
   if (!arguments.placement) return {InspectModel(arguments.model.path), std::nullopt};
   const Inferencer net = arguments.model.Load();
-  return {net.Info(), net.Placement(), arguments.model.precision};
+  return {net.Info(), net.Placement(), net.PrecisionName()};
 }
 
 }  // namespace ridgeline::cli

@@ -44,7 +44,7 @@ RunReport Run(const Arguments& arguments) {
       net.Run(ReadFiles(net.Info(), arguments.inputs, config).tensors,
               {.outputs = arguments.all_layers ? EveryTensor(net.Info()) : arguments.outputs}));
   RunReport report{.written = arguments.output_directory.has_value(),
-                   .precision = arguments.model.precision};
+                   .precision = net.PrecisionName()};
   std::vector<std::filesystem::path> paths;
   if (arguments.output_directory) {
     paths = WriteResults(*arguments.output_directory, results, arguments.output_format);

@@ -202,6 +202,7 @@ void DefineInferencer(nb::module_& module) {
                    [](const Inferencer& net) { return ToList(net.Info().tensor_names, FromText); })
       .def_prop_ro("header", Header)
       .def_prop_ro("metadata", Metadata)
+      .def_prop_ro("precision", [](const Inferencer& net) { return FromText(net.PrecisionName()); })
       .def_prop_ro("threads", &Inferencer::Threads)
       .attr("__module__") = "ridgeline";
 }

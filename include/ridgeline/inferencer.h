@@ -23,6 +23,7 @@
 
 namespace ridgeline {
 
+class LayerWatcher;
 struct StepTimes;
 struct TimingOptions;
 
@@ -77,11 +78,20 @@ class Inferencer {
   /// Runs the model many times, and times each step. See ridgeline/step_times.h and profile.h.
   StepTimes TimeSteps(const NamedTensors& inputs, const TimingOptions& options) const;
 
+  /// Runs the very steps that Run does, and shows the tensors between them to `watcher`. See
+  /// ridgeline/layer_watcher.h and compare.h.
+  NamedTensors Watch(const NamedTensors& inputs, LayerWatcher& watcher,
+                     const RunOptions& options = {}) const;
+
   /// The model's inputs, outputs, metadata, operators and tensor names.
   const ModelInfo& Info() const;
 
   /// Where each node runs when the model's own outputs are asked for.
   std::vector<NodePlacement> Placement() const;
+
+  /// As the Builder was given them.
+  const std::string& DeviceNames() const;
+  const std::string& PrecisionName() const;
 
   /// The most threads that one run uses.
   int Threads() const;

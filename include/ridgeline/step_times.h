@@ -24,14 +24,15 @@ struct TimingOptions {
 struct Work {
   double flops = 0;           ///< By the operator's definition.
   double executed_flops = 0;  ///< Less the multiplications that the kernel skips.
-  double fixed_point_flops =
-      0;  ///< The part of `executed_flops` that precision "i16" runs in integers.
-  double recomputed_flops =
-      0;                    ///< The part of those whose results the guard computed again in f32.
-  double weight_bytes = 0;  ///< The constants that it reads, as the kernel stores them.
+  /// The part of `executed_flops` that precision "i16" runs in integers.
+  double fixed_point_flops = 0;
+  double recomputed_flops = 0;  ///< The part of those that the guard computed again in f32.
+  double weight_bytes = 0;      ///< The constants that it reads, as the kernel stores them.
   double activation_bytes = 0;  ///< Its other inputs and its outputs, each element once.
 
   Work& operator+=(const Work& other);
+  /// `recomputed_flops` over `fixed_point_flops`, or 0 if there are none.
+  double RecomputedShare() const;
 };
 
 /// A kernel call, a dynamic or control op, a copy that binding inserted (op "copy"), or the
@@ -61,6 +62,7 @@ struct StepTimes {
 
   std::vector<TimedStep> steps;         ///< In the order of their first calls.
   std::vector<TimelineEvent> timeline;  ///< Of the last run.
+  std::string precision = "f32";
   int threads = 0;
   int64_t runs = 0;               ///< Profiled ones. There are as many unprofiled ones.
   double run_seconds = 0;         ///< The median of the unprofiled runs.

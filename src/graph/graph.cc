@@ -86,7 +86,10 @@ Graph Graph::Extract(std::span<Value* const> outputs) const {
     std::vector<Fact> facts;
     for (const Value* output : node.outputs) facts.push_back(output->fact);
     const Node& added = graph.Insert(graph.nodes_.end(), std::move(copy), std::move(facts));
-    for (size_t i = 0; i < node.outputs.size(); ++i) copies[node.outputs[i]] = added.outputs[i];
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      added.outputs[i]->name = node.outputs[i]->name;
+      copies[node.outputs[i]] = added.outputs[i];
+    }
   }
   for (const Value* output : outputs) graph.AddOutput(copy_of(output));
   return graph;

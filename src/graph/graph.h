@@ -35,7 +35,7 @@ inline constexpr size_t kMaxOriginSize = 64;
 // often they are used, but not by whom, so patterns are matched backwards from their last node.
 struct Value {
   Fact fact;
-  std::string name;          // Set for graph inputs.
+  std::string name;          // For graph inputs, and for results that the model file names.
   Node* producer = nullptr;  // Null for graph inputs and constants.
   int64_t uses = 0;          // As a node's input or a graph output.
 

@@ -107,6 +107,9 @@ class Graph::Rewriter {
     if (old_value == new_value) return;
     if (Differ(old_value->fact, new_value->fact)) changed_.insert(old_value);
     new_value->uses += std::exchange(old_value->uses, 0);
+    if (new_value->producer != nullptr && new_value->name.empty()) {
+      new_value->name.swap(old_value->name);
+    }
     replacements_[old_value] = new_value;
   }
 

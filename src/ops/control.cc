@@ -49,7 +49,10 @@ std::vector<Value*> Inline(Builder& builder, const Graph& graph, std::span<Value
   for (const Node& node : graph.nodes()) {
     const std::vector<Value*> outputs = builder.AddNode(node.op, copies_of(node.inputs));
     outputs.front()->producer->origin = node.origin;
-    for (size_t i = 0; i < outputs.size(); ++i) copies[node.outputs[i]] = outputs[i];
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      outputs[i]->name = node.outputs[i]->name;
+      copies[node.outputs[i]] = outputs[i];
+    }
   }
   return copies_of(graph.outputs());
 }

@@ -56,6 +56,19 @@ bool IsModelsRounding(const Value* value) {
 // the cast survives only if something needs the 16 bits.
 class Widener {
  public:
+  // A tensor's name goes to its float32 form, which is the one that survives.
+  std::vector<Value*> Rewrite(const Node& node, Builder& builder) {
+    std::vector<Value*> outputs = Widen(node, builder);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const auto found = unrounded_.find(outputs[i]);
+      if (found == unrounded_.end()) continue;
+      Value* wide = found->second;
+      if (wide->producer != nullptr && wide->name.empty()) wide->name.swap(node.outputs[i]->name);
+    }
+    return outputs;
+  }
+
+ private:
   std::vector<Value*> Widen(const Node& node, Builder& builder) {
     if (std::ranges::none_of(node.inputs, IsHalf) && std::ranges::none_of(node.outputs, IsHalf)) {
       return {};
@@ -71,7 +84,6 @@ class Widener {
     return outputs;
   }
 
- private:
   // Arithmetic always gains. Moving data does only if it is float32 already, so that an embedding
   // table or a key-value cache stays small.
   bool Gains(const Node& node) const {
@@ -133,7 +145,7 @@ class Widener {
 
 void WidenHalves(Graph& graph) {
   Widener widener;
-  graph.Rewrite([&](const Node& node, Builder& builder) { return widener.Widen(node, builder); });
+  graph.Rewrite([&](const Node& node, Builder& builder) { return widener.Rewrite(node, builder); });
 }
 
 }  // namespace ridgeline

@@ -53,8 +53,16 @@ Traffic StepTraffic(const Roofline& roofline, const TimedStep& step, double mode
   return weights.seconds > all.seconds ? weights : all;
 }
 
+// Work that the guard does again is a loss, so it adds nothing to the roof.
+double LeastArithmetic(const Roofline& roofline, const TimedStep& step) {
+  const Work& work = step.work;
+  const double others = work.executed_flops - work.fixed_point_flops;
+  return (work.fixed_point_flops / roofline.i16.gops + others / RoofFor(roofline, step.type).gops) /
+         kGiga;
+}
+
 StepRoof Judge(const Roofline& roofline, const TimedStep& step, double model_bytes) {
-  const double compute = step.work.executed_flops / (RoofFor(roofline, step.type).gops * kGiga);
+  const double compute = LeastArithmetic(roofline, step);
   const Traffic traffic = StepTraffic(roofline, step, model_bytes);
   StepRoof roof{.roof_seconds = std::max(compute, traffic.seconds)};
   if (roof.roof_seconds > 0) {

@@ -20,6 +20,8 @@ std::string Dump(const Json& json, int indent) {
 void AddWork(const Work& work, Json& json) {
   json.update({{"flops", work.flops},
                {"executed_flops", work.executed_flops},
+               {"fixed_point_flops", work.fixed_point_flops},
+               {"recomputed_flops", work.recomputed_flops},
                {"weight_bytes", work.weight_bytes},
                {"activation_bytes", work.activation_bytes}});
 }
@@ -64,7 +66,8 @@ Json FromRoofline(const Roofline& roofline) {
 
 std::string ToJson(const Profile& profile) {
   const StepTimes& times = profile.times;
-  Json json = {{"threads", times.threads},
+  Json json = {{"precision", times.precision},
+               {"threads", times.threads},
                {"runs", times.runs},
                {"run_ms", times.run_seconds * kMilli},
                {"steps_ms", times.StepSeconds() * kMilli},

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "report/analysis.h"
+#include "report/shares.h"
 
 namespace ridgeline {
 namespace {
@@ -28,16 +29,18 @@ double Mebibytes(int64_t bytes) { return static_cast<double>(bytes) / (1 << 20);
 std::string Summary(const Profile& profile) {
   const StepTimes& times = profile.times;
   const Roofline& roofline = profile.roofline;
+  const bool fixed_point = profile.work.fixed_point_flops > 0;
   std::string text;
   const auto add = [&](std::string_view title, const std::string& line) {
     text += fmt::format("{:<8}{}\n", title, line);
   };
   std::string roofs = fmt::format("f32 {:.0f} GFLOP/s", roofline.f32.gops);
+  if (fixed_point) roofs += fmt::format(", i16 {:.0f} GOP/s", roofline.i16.gops);
   for (const MemoryRoof& level : roofline.memory) {
     roofs += fmt::format(", {} {:.0f} GB/s", level.level, level.gbps);
   }
-  add("Machine", fmt::format("{} ({}), threads: {}", Printable(roofline.processor), roofline.simd,
-                             times.threads));
+  add("Machine", fmt::format("{} ({}), precision: {}, threads: {}", Printable(roofline.processor),
+                             roofline.simd, times.precision, times.threads));
   add("Roofs", roofs);
   if (!roofline.noise.empty()) add("Noise", roofline.noise);
   add("Run", fmt::format("{} unprofiled; the steps add up to {} (medians of {} runs)",
@@ -48,6 +51,7 @@ std::string Summary(const Profile& profile) {
       fmt::format("{} FLOPs, of which {} are executed; {}B of weights, {}B of activations",
                   Amount(profile.work.flops), Amount(profile.work.executed_flops),
                   Amount(profile.work.weight_bytes), Amount(profile.work.activation_bytes)));
+  if (fixed_point) add("i16", report::DescribeFixedPoint(profile.work));
   add("Other", fmt::format("load {}, bind {}, transfer {}", Duration(times.load_seconds),
                            Duration(times.bind_seconds), Duration(times.TransferSeconds())));
   add("Memory", fmt::format("peak {:.1f} MiB, workspace {:.1f} MiB",
@@ -64,7 +68,7 @@ std::string Nodes(const NodePlacement& node) {
 template <class... Cells>
 std::string Line(const Cells&... cells) {
   std::string line =
-      fmt::format("{:>9} {:>9} {:>4}  {:<10} {:>5} {:>8} {:>5} {:>5}  {:<9} {:<28} {}", cells...);
+      fmt::format("{:>9} {:>9} {:>4}  {:<11} {:>5} {:>8} {:>5} {:>5}  {:<9} {:<28} {}", cells...);
   return line.erase(line.find_last_not_of(' ') + 1) + '\n';
 }
 
@@ -72,11 +76,16 @@ std::string Row(const TimedStep& step, const StepRoof& roof) {
   const Work& work = step.work;
   std::string bound(report::NameOf(roof.bound));
   if (roof.bound == StepRoof::Bound::kMemory && roof.level != bound) bound += " " + roof.level;
+  if (roof.bound == StepRoof::Bound::kCompute && work.fixed_point_flops > 0) bound += " i16";
+  std::string kernel = step.node.kernel.empty() ? step.node.op : step.node.kernel;
+  if (work.recomputed_flops > 0) {
+    kernel += fmt::format(", {} recomputed", report::Percent(work.RecomputedShare()));
+  }
   return Line(Duration(roof.saving_seconds), Duration(step.seconds),
               fmt::format("{:.0f}%", 100 * roof.share), bound, Amount(work.flops),
               work.executed_flops != work.flops ? Amount(work.executed_flops) : "",
               Amount(work.weight_bytes + work.activation_bytes), step.calls, step.node.device,
-              step.node.kernel.empty() ? step.node.op : step.node.kernel, Nodes(step.node));
+              kernel, Nodes(step.node));
 }
 
 }  // namespace

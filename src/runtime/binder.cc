@@ -74,10 +74,11 @@ Shape ShapeOfFact(const Fact& fact) {
 // Walks the instructions once. To a kernel, it is the context of the current one.
 class Binder final : public BindContext {
  public:
-  Binder(const Stage& stage, const Device& copier, std::vector<KernelNote>* notes)
+  Binder(const Stage& stage, const Device& copier, std::vector<KernelNote>* notes, bool taps)
       : stage_(stage),
         copier_(copier),
         notes_(notes),
+        taps_(taps),
         values_(stage.value_count, arena_.get()),
         steps_(stage, arena_.get()) {}
 
@@ -99,6 +100,7 @@ class Binder final : public BindContext {
     std::pmr::vector<const Precedent*> latest(stage_.instructions.size(), arena_.get());
     for (size_t i = 0; i < stage_.instructions.size(); ++i) {
       BindInstruction(stage_.instructions[i], latest[stage_.families[i]]);
+      if (taps_) AddTaps();
     }
     instruction_ = nullptr;
     for (const Stage::Output& output : stage_.outputs) BindOutput(values_[output.value]);
@@ -307,6 +309,14 @@ class Binder final : public BindContext {
                precedent.scratch_bytes);
   }
 
+  void AddTaps() {
+    for (const Label& label : instruction_->labels) {
+      const BoundValue& value = values_[instruction_->outputs[label.output]];
+      notes_->push_back({.output = *value.layout, .tapped = &label});
+      steps_.Add(steps_.AddKernel([](const Invocation&) {}), nullptr, {&value.operand, 1}, {}, 0);
+    }
+  }
+
   void BindOutput(const BoundValue& value) {
     const Layout& layout = *value.layout;
     Operand operand = value.operand;
@@ -341,6 +351,7 @@ class Binder final : public BindContext {
   const Stage& stage_;
   const Device& copier_;
   std::vector<KernelNote>* notes_;
+  bool taps_;
   StackArena<48 << 10> arena_;
   std::pmr::vector<BoundValue> values_;
   std::pmr::deque<Form> forms_{arena_.get()};
@@ -358,9 +369,15 @@ class Binder final : public BindContext {
 
 }  // namespace
 
+Work KernelNote::WorkOf(const Invocation& invocation) const {
+  Work work = kernel.work;
+  if (kernel.amend) kernel.amend(invocation, work);
+  return work;
+}
+
 Binding Bind(const Stage& stage, std::span<const Tensor* const> inputs, const Device& copier,
-             std::vector<KernelNote>* notes) {
-  return Binder(stage, copier, notes).Run(inputs);
+             std::vector<KernelNote>* notes, bool taps) {
+  return Binder(stage, copier, notes, taps).Run(inputs);
 }
 
 }  // namespace ridgeline::runtime

@@ -11,15 +11,20 @@ namespace ridgeline::runtime {
 
 // What a profile needs to know about one of Binding::kernels.
 struct KernelNote {
+  // Of the call that has just been made.
+  Work WorkOf(const Invocation& invocation) const;
+
   KernelWork kernel;
   Layout output;                        // The first.
   const Instruction* reader = nullptr;  // For a copy: what needs it. Null for the stage's output.
+  const Label* tapped = nullptr;        // For a tap, whose input has the layout `output`.
 };
 
 // Binds a stage that is not dynamic to the shapes and strides of `inputs`, and to the elements of
 // the keyed ones. `copier` makes the copies. The binding refers to `stage`, but not to `inputs`.
-// `notes`, if given, gets one for each kernel.
+// `notes`, if given, gets one for each kernel. With `taps`, which needs `notes`, each labelled
+// tensor is followed by a step that has it as its input and does nothing.
 Binding Bind(const Stage& stage, std::span<const Tensor* const> inputs, const Device& copier,
-             std::vector<KernelNote>* notes = nullptr);
+             std::vector<KernelNote>* notes = nullptr, bool taps = false);
 
 }  // namespace ridgeline::runtime

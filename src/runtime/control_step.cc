@@ -18,7 +18,7 @@ ControlStep::ControlStep(const PlanEnvironment& environment, const Control& op) 
   }
 }
 
-std::vector<Tensor> ControlStep::Run(std::span<Tensor> inputs, Recorder* recorder) const {
+std::vector<Tensor> ControlStep::Run(std::span<Tensor> inputs, Observer* observer) const {
   // Or a loop could copy a strided capture in every iteration.
   for (Tensor& input : inputs) {
     if (!input.layout().IsRowMajor()) input = input.Copy();
@@ -32,7 +32,7 @@ std::vector<Tensor> ControlStep::Run(std::span<Tensor> inputs, Recorder* recorde
     for (const Tensor& capture : inputs.subspan(first, op_.bodies[index].captures)) {
       arguments.push_back(&capture);
     }
-    return body.plan->RunBody(arguments.span(), recorder);
+    return body.plan->RunBody(arguments.span(), observer);
   };
   return op_.procedure({op_, inputs, run_body});
 }

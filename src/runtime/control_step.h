@@ -16,7 +16,7 @@ class ControlStep {
   // `op` outlives this. A body that turns out to be invalid is an error only when it runs.
   ControlStep(const PlanEnvironment& environment, const Control& op);
 
-  std::vector<Tensor> Run(std::span<Tensor> inputs, Recorder* recorder) const;
+  std::vector<Tensor> Run(std::span<Tensor> inputs, Observer* observer) const;
 
   void AppendPlacement(std::vector<NodePlacement>& placement) const;
 

@@ -10,6 +10,7 @@
 #include "base/default_threads.h"
 #include "base/name_list.h"
 #include "ridgeline/run_files.h"
+#include "runtime/layer_tap.h"
 #include "runtime/plan_cache.h"
 #include "runtime/recorder.h"
 #include "runtime/time_steps.h"
@@ -41,7 +42,9 @@ Precision ParsePrecision(std::string_view name) {
 class Inferencer::Impl {
  public:
   explicit Impl(const Options& options)
-      : threads(options.threads ? *options.threads : DefaultThreads()),
+      : chain(options.device),
+        precision(options.precision),
+        threads(options.threads ? *options.threads : DefaultThreads()),
         weights(options.weight_allocator != nullptr ? options.weight_allocator
                                                     : std::make_shared<BumpAllocator>()),
         devices(runtime::OpenDevices(options.device,
@@ -52,6 +55,8 @@ class Inferencer::Impl {
                     *weights, results, workspaces},
         plans(environment) {}
 
+  std::string chain;
+  std::string precision;
   ThreadPool threads;
   std::shared_ptr<Allocator> weights;
   CachingAllocator results;
@@ -86,8 +91,15 @@ StepTimes Inferencer::TimeSteps(const NamedTensors& inputs, const TimingOptions&
     return runtime::TimeSteps(*impl_->plans.PlanFor(options.outputs), inputs, options.seconds);
   });
   times.threads = Threads();
+  times.precision = PrecisionName();
   times.load_seconds = impl_->load_seconds;
   return times;
+}
+
+NamedTensors Inferencer::Watch(const NamedTensors& inputs, LayerWatcher& watcher,
+                               const RunOptions& options) const {
+  runtime::LayerTap tap(watcher);
+  return ReportingLackOfMemory("running", [&] { return impl_->plans.Run(inputs, options, &tap); });
 }
 
 NamedTensors Inferencer::RunFiles(const TensorFiles& files, const RunOptions& options) const {
@@ -104,6 +116,10 @@ const ModelInfo& Inferencer::Info() const { return impl_->model.info; }
 std::vector<NodePlacement> Inferencer::Placement() const {
   return impl_->plans.default_plan().Placement();
 }
+
+const std::string& Inferencer::DeviceNames() const { return impl_->chain; }
+
+const std::string& Inferencer::PrecisionName() const { return impl_->precision; }
 
 int Inferencer::Threads() const { return impl_->threads.threads(); }
 

@@ -12,8 +12,8 @@
 #include "runtime/control_step.h"
 #include "runtime/inline_vector.h"
 #include "runtime/input_checks.h"
+#include "runtime/observer.h"
 #include "runtime/out_buffers.h"
-#include "runtime/recorder.h"
 
 namespace ridgeline::runtime {
 namespace {
@@ -76,7 +76,7 @@ class Registers {
 namespace {
 
 std::vector<Tensor> RunDynamicStage(const Stage& stage, const ControlStep* control,
-                                    std::span<const Tensor* const> inputs, Recorder* recorder) {
+                                    std::span<const Tensor* const> inputs, Observer* observer) {
   std::vector<Tensor> values(stage.value_count);
   for (size_t i = 0; i < inputs.size(); ++i) values[stage.inputs[i].value] = *inputs[i];
   for (const auto& [value, constant] : stage.constants) {
@@ -86,12 +86,12 @@ std::vector<Tensor> RunDynamicStage(const Stage& stage, const ControlStep* contr
   std::vector<Tensor> arguments;
   for (const ValueId input : instruction.inputs) arguments.push_back(values[input]);
   const auto run = [&] {
-    return control != nullptr ? control->Run(arguments, recorder)
+    return control != nullptr ? control->Run(arguments, observer)
                               : Evaluate(*instruction.op, arguments);
   };
   try {
     std::vector<Tensor> made =
-        recorder == nullptr ? run() : recorder->RunDynamic(instruction, arguments, run);
+        observer == nullptr ? run() : observer->RunDynamic(instruction, arguments, run);
     for (size_t i = 0; i < made.size(); ++i) values[instruction.outputs[i]] = std::move(made[i]);
   } catch (const Error&) {
     RethrowWithContext(instruction.description);
@@ -144,7 +144,7 @@ Plan::Plan(const PlanEnvironment& environment, std::span<Value* const> outputs,
 Plan::~Plan() = default;
 
 NamedTensors Plan::Run(const NamedTensors& inputs, const NamedTensors& out,
-                       Recorder* recorder) const {
+                       Observer* observer) const {
   const FlushDenormals flush;
   Registers registers(program_.register_count);
   MatchInputs(environment_.model.info.inputs, required_inputs_, inputs, registers.tensors());
@@ -152,10 +152,10 @@ NamedTensors Plan::Run(const NamedTensors& inputs, const NamedTensors& out,
     const Tensor& input = *registers.tensors()[index];
     if (!IsAlignedThroughout(input)) registers.Store(index, input.Copy(environment_.results));
   }
-  RunUpToLastStage(registers, recorder);
+  RunUpToLastStage(registers, observer);
   InlineVector<const Tensor*> last_inputs;
   registers.Gather(program_.stages.back(), last_inputs);
-  NamedTensors results = RunLastStage(last_inputs.span(), out, recorder);
+  NamedTensors results = RunLastStage(last_inputs.span(), out, observer);
   for (size_t i = 0; i < program_.forwards.size(); ++i) {
     const auto [result, input] = program_.forwards[i];
     // What a container holds may be the caller's memory, or the plan's.
@@ -165,16 +165,16 @@ NamedTensors Plan::Run(const NamedTensors& inputs, const NamedTensors& out,
   return results;
 }
 
-std::vector<Tensor> Plan::RunBody(Inputs inputs, Recorder* recorder) const {
+std::vector<Tensor> Plan::RunBody(Inputs inputs, Observer* observer) const {
   Registers registers(program_.register_count);
   std::ranges::copy(inputs, registers.tensors().begin());
-  RunUpToLastStage(registers, recorder);
+  RunUpToLastStage(registers, observer);
   InlineVector<const Tensor*> last_inputs;
   const Stage& last = program_.stages.back();
   registers.Gather(last, last_inputs);
   std::vector<Tensor> results;
   if (!last.outputs.empty()) {
-    results = RunInnerStage(program_.stages.size() - 1, last_inputs.span(), recorder);
+    results = RunInnerStage(program_.stages.size() - 1, last_inputs.span(), observer);
   }
   for (const auto [result, input] : program_.forwards) {
     results.insert(results.begin() + static_cast<ptrdiff_t>(result), *last_inputs.span()[input]);
@@ -182,12 +182,12 @@ std::vector<Tensor> Plan::RunBody(Inputs inputs, Recorder* recorder) const {
   return results;
 }
 
-void Plan::RunUpToLastStage(Registers& registers, Recorder* recorder) const {
+void Plan::RunUpToLastStage(Registers& registers, Observer* observer) const {
   for (size_t index = 0; index + 1 < program_.stages.size(); ++index) {
     const Stage& stage = program_.stages[index];
     InlineVector<const Tensor*> stage_inputs;
     registers.Gather(stage, stage_inputs);
-    std::vector<Tensor> outputs = RunInnerStage(index, stage_inputs.span(), recorder);
+    std::vector<Tensor> outputs = RunInnerStage(index, stage_inputs.span(), observer);
     for (size_t i = 0; i < outputs.size(); ++i) {
       registers.Store(stage.outputs[i].target, std::move(outputs[i]));
     }
@@ -197,20 +197,20 @@ void Plan::RunUpToLastStage(Registers& registers, Recorder* recorder) const {
   }
 }
 
-std::vector<Tensor> Plan::RunInnerStage(size_t index, Inputs inputs, Recorder* recorder) const {
+std::vector<Tensor> Plan::RunInnerStage(size_t index, Inputs inputs, Observer* observer) const {
   const Stage& stage = program_.stages[index];
-  if (stage.is_dynamic()) return RunDynamicStage(stage, controls_[index].get(), inputs, recorder);
+  if (stage.is_dynamic()) return RunDynamicStage(stage, controls_[index].get(), inputs, observer);
   const std::shared_ptr<const Binding> binding = bindings_[index].Get(inputs);
   std::vector<Tensor> outputs;
   outputs.reserve(binding->outputs.size());
   const auto add_output = [&](size_t i) {
     return outputs.emplace_back(Allocate(binding->outputs[i], environment_.results)).raw_data();
   };
-  Execute(index, binding, inputs, add_output, recorder);
+  Execute(index, binding, inputs, add_output, observer);
   return outputs;
 }
 
-NamedTensors Plan::RunLastStage(Inputs inputs, const NamedTensors& out, Recorder* recorder) const {
+NamedTensors Plan::RunLastStage(Inputs inputs, const NamedTensors& out, Observer* observer) const {
   const std::shared_ptr<const Binding> binding = bindings_.back().Get(inputs);
   const OutBuffers buffers(out, names_, binding->outputs, inputs);
   NamedTensors results;
@@ -222,20 +222,20 @@ NamedTensors Plan::RunLastStage(Inputs inputs, const NamedTensors& out, Recorder
                                         : Allocate(binding->outputs[i], environment_.results));
     return results.back().second.raw_data();
   };
-  Execute(program_.stages.size() - 1, binding, inputs, add_result, recorder);
+  Execute(program_.stages.size() - 1, binding, inputs, add_result, observer);
   buffers.Deliver(results);
   return results;
 }
 
 void Plan::Execute(size_t index, const std::shared_ptr<const Binding>& binding, Inputs inputs,
-                   FunctionRef<std::byte*(size_t)> output, Recorder* recorder) const {
+                   FunctionRef<std::byte*(size_t)> output, Observer* observer) const {
   InlineVector<std::byte*> bases;
   for (const Tensor* input : inputs) bases.push_back(input->raw_data());
   for (size_t i = 0; i < binding->outputs.size(); ++i) bases.push_back(output(i));
   const WorkspacePool::Lease workspace(environment_.workspaces, binding->workspace_bytes);
   bases.push_back(workspace.data());
-  if (recorder == nullptr) return binding->Run(bases.span());
-  recorder->RunStage(program_.stages[index], inputs, *environment_.devices.front(), binding,
+  if (observer == nullptr) return binding->Run(bases.span());
+  observer->RunStage(program_.stages[index], inputs, *environment_.devices.front(), binding,
                      bases.span());
 }
 

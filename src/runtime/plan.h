@@ -18,7 +18,7 @@
 namespace ridgeline::runtime {
 
 class ControlStep;
-class Recorder;
+class Observer;
 class Registers;
 
 // What all the plans of an Inferencer share. It outlives them.
@@ -44,11 +44,11 @@ class Plan {
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 
-  // Many threads may call this at once. A `recorder` times the steps.
+  // Many threads may call this at once. An `observer` times or watches the steps.
   NamedTensors Run(const NamedTensors& inputs, const NamedTensors& out,
-                   Recorder* recorder = nullptr) const;
+                   Observer* observer = nullptr) const;
   // The same for a body. Its results may share memory with `inputs`, and have any strides.
-  std::vector<Tensor> RunBody(std::span<const Tensor* const> inputs, Recorder* recorder) const;
+  std::vector<Tensor> RunBody(std::span<const Tensor* const> inputs, Observer* observer) const;
 
   std::vector<NodePlacement> Placement() const;
 
@@ -57,12 +57,12 @@ class Plan {
 
   Plan(const PlanEnvironment& environment, Graph graph, bool is_body);
 
-  void RunUpToLastStage(Registers& registers, Recorder* recorder) const;
-  std::vector<Tensor> RunInnerStage(size_t index, Inputs inputs, Recorder* recorder) const;
-  NamedTensors RunLastStage(Inputs inputs, const NamedTensors& out, Recorder* recorder) const;
+  void RunUpToLastStage(Registers& registers, Observer* observer) const;
+  std::vector<Tensor> RunInnerStage(size_t index, Inputs inputs, Observer* observer) const;
+  NamedTensors RunLastStage(Inputs inputs, const NamedTensors& out, Observer* observer) const;
   // Runs a binding of stage `index`. output(i) gives the memory of its i-th output.
   void Execute(size_t index, const std::shared_ptr<const Binding>& binding, Inputs inputs,
-               FunctionRef<std::byte*(size_t)> output, Recorder* recorder) const;
+               FunctionRef<std::byte*(size_t)> output, Observer* observer) const;
 
   const PlanEnvironment& environment_;
   std::vector<std::string> names_;            // Of the last stage's outputs.

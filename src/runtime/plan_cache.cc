@@ -57,9 +57,10 @@ PlanCache::PlanCache(const PlanEnvironment& environment)
                                                  OutputNames(environment.model.info))),
       others_(kOtherPlans) {}
 
-NamedTensors PlanCache::Run(const NamedTensors& inputs, const RunOptions& options) {
-  if (options.outputs.empty()) return default_plan_->Run(inputs, options.out);
-  return Reorder(PlanFor(options.outputs)->Run(inputs, options.out), options.outputs);
+NamedTensors PlanCache::Run(const NamedTensors& inputs, const RunOptions& options,
+                            Observer* observer) {
+  if (options.outputs.empty()) return default_plan_->Run(inputs, options.out, observer);
+  return Reorder(PlanFor(options.outputs)->Run(inputs, options.out, observer), options.outputs);
 }
 
 std::shared_ptr<const Plan> PlanCache::PlanFor(const std::vector<std::string>& outputs) {

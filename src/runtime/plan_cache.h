@@ -21,7 +21,8 @@ class PlanCache {
   const Plan& default_plan() const { return *default_plan_; }
 
   // Runs the plan for `options.outputs`, which is built if need be.
-  NamedTensors Run(const NamedTensors& inputs, const RunOptions& options);
+  NamedTensors Run(const NamedTensors& inputs, const RunOptions& options,
+                   Observer* observer = nullptr);
 
   // That plan. Its results come in an order of its own.
   std::shared_ptr<const Plan> PlanFor(const std::vector<std::string>& outputs);

@@ -1,7 +1,9 @@
 #include "runtime/program.h"
 
 #include <algorithm>
+#include <atomic>
 #include <functional>
+#include <optional>
 #include <unordered_map>
 #include <utility>
 
@@ -44,6 +46,7 @@ class Compiler {
       program_.instructions.push_back({site.role, node.op, nullptr, Number(node.inputs),
                                        Number(node.outputs), node.Describe(),
                                        DescribePlacement(node, site)});
+      AddLabels(node, program_.instructions.back());
     }
     program_.results = Number(graph.outputs());
 
@@ -64,6 +67,28 @@ class Compiler {
     size_t instruction;
     size_t constant_bytes;
   };
+
+  // Where a value's elements come from.
+  struct Source {
+    size_t maker;
+    bool labelled;  // Whether the value, or one that it is a view of, has a label.
+  };
+
+  void AddLabels(const Node& node, Instruction& instruction) {
+    static std::atomic<size_t> next_id = 0;
+    instruction.id = next_id++;
+    sources_.resize(ids_.size());
+    const std::optional<Source> source = instruction.role == Role::kView
+                                             ? sources_[instruction.inputs.front()]
+                                             : Source{instruction.id, false};
+    if (!source || instruction.role == Role::kShape) return;
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      std::string& name = node.outputs[i]->name;
+      sources_[instruction.outputs[i]] = Source{source->maker, source->labelled || !name.empty()};
+      if (name.empty()) continue;
+      instruction.labels.push_back({i, std::move(name), source->maker, source->labelled});
+    }
+  }
 
   std::vector<ValueId> Number(const std::vector<Value*>& values) {
     std::vector<ValueId> ids;
@@ -125,6 +150,7 @@ class Compiler {
   const WeightTransfer& transfer_;
   Program program_;
   std::unordered_map<const Value*, ValueId> ids_;
+  std::vector<std::optional<Source>> sources_;  // By ValueId.
   size_t unreleased_bytes_ = 0;
 };
 

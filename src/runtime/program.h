@@ -23,6 +23,14 @@ struct Constant {
   Fact fact;      // Without the elements, if only kernels that packed them use it.
 };
 
+// Marks an instruction's output as a tensor of the model, with elements that a run computes.
+struct Label {
+  size_t output;
+  std::string name;
+  size_t maker;  // The id of the instruction that computes them.
+  bool is_view;  // Whether it is a view of another labelled tensor.
+};
+
 // A compiled node.
 struct Instruction {
   Role role;
@@ -33,6 +41,8 @@ struct Instruction {
   std::string description;  // For messages.
   NodePlacement placement;
   const void* packed = nullptr;  // Kernel::Packed.
+  size_t id = 0;                 // Unique in the process.
+  std::vector<Label> labels;
 
   // Whether binding or running needs the input's elements.
   bool Reads(size_t input) const;

@@ -145,9 +145,7 @@ void Recorder::RunStage(const Stage& stage, std::span<const Tensor* const> input
   }
   binding->Run(bases, [&](size_t step, const Invocation& invocation) {
     const KernelNote& note = known.notes[binding->steps[step].kernel];
-    Work work = note.kernel.work;
-    if (note.kernel.amend) note.kernel.amend(invocation, work);
-    Count(known.steps[step], work, note.output);
+    Count(known.steps[step], note.WorkOf(invocation), note.output);
   });
 }
 

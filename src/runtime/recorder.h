@@ -12,6 +12,7 @@
 #include "base/function_ref.h"
 #include "ridgeline/step_times.h"
 #include "runtime/binder.h"
+#include "runtime/observer.h"
 
 namespace ridgeline::runtime {
 
@@ -26,7 +27,7 @@ inline double Seconds(Clock::duration duration) {
 // Time is a chain of marks. Each gives the time since the one before to a step, so none is lost
 // between steps, and each stretch holds exactly one reading of the clock. What lies between
 // kernels goes to the control op that is running, or else to step 0, the runtime.
-class Recorder {
+class Recorder final : public Observer {
  public:
   enum class Mode : uint8_t {
     kCount,  // Also counts calls, work and binding time, which disturbs the times.
@@ -40,12 +41,11 @@ class Recorder {
   // Returns each step's seconds during `runs`, without the clock's cost.
   std::vector<double> Record(Mode mode, FunctionRef<void()> runs);
 
-  // For plans. This is binding->Run(bases), with the binding made from the other arguments.
   void RunStage(const Stage& stage, std::span<const Tensor* const> inputs, const Device& copier,
-                const std::shared_ptr<const Binding>& binding, std::span<std::byte* const> bases);
-  // Returns run(), which evaluates the instruction on `inputs`.
+                const std::shared_ptr<const Binding>& binding,
+                std::span<std::byte* const> bases) override;
   std::vector<Tensor> RunDynamic(const Instruction& instruction, std::span<const Tensor> inputs,
-                                 FunctionRef<std::vector<Tensor>()> run);
+                                 FunctionRef<std::vector<Tensor>()> run) override;
 
  private:
   static constexpr size_t kNoStep = SIZE_MAX;  // For the recorder's own work.

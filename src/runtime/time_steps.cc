@@ -20,6 +20,10 @@ Work& Work::operator+=(const Work& other) {
   return *this;
 }
 
+double Work::RecomputedShare() const {
+  return fixed_point_flops > 0 ? recomputed_flops / fixed_point_flops : 0;
+}
+
 double StepTimes::StepSeconds() const {
   double sum = 0;
   for (const TimedStep& step : steps) sum += step.seconds;

@@ -6,7 +6,7 @@
 namespace ridgeline::runtime {
 
 // Runs the plan with and without a Recorder, in turn, for about `seconds`. Leaves out what only the
-// Inferencer knows: the threads and the time to load.
+// Inferencer knows: the precision, the threads and the time to load.
 StepTimes TimeSteps(const Plan& plan, const NamedTensors& inputs, double seconds);
 
 }  // namespace ridgeline::runtime

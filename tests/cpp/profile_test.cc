@@ -30,12 +30,14 @@ TEST(Profile, TheRoofIsTheSlowerOfArithmeticAndTraffic) {
     StepRoof::Bound bound;
     const char* level;
   } cases[] = {
-      {"executed work", StepOf({90'000, 20'000, 0, 100}), 0, 200, kCompute, "L1"},
-      {"float64", StepOf({20'000, 20'000, 0, 100}, DataType::kF64), 0, 400, kCompute, "L1"},
-      {"in the cache", StepOf({100, 100, 500, 300}), 0, 80, kMemory, "L1"},
-      {"among many weights", StepOf({100, 100, 500, 300}), 9500, 450, kMemory, "memory"},
-      {"in a loop", StepOf({100, 100, 5000, 3000}, DataType::kF32, 10), 9500, 800, kMemory, "L1"},
-      {"large activations", StepOf({0, 0, 0, 4000}), 0, 3000, kMemory, "memory"},
+      {"executed work", StepOf({90'000, 20'000, 0, 0, 0, 100}), 0, 200, kCompute, "L1"},
+      {"float64", StepOf({20'000, 20'000, 0, 0, 0, 100}, DataType::kF64), 0, 400, kCompute, "L1"},
+      {"fixed point", StepOf({20'000, 20'000, 16'000, 4000, 0, 100}), 0, 120, kCompute, "L1"},
+      {"in the cache", StepOf({100, 100, 0, 0, 500, 300}), 0, 80, kMemory, "L1"},
+      {"among many weights", StepOf({100, 100, 0, 0, 500, 300}), 9500, 450, kMemory, "memory"},
+      {"in a loop", StepOf({100, 100, 0, 0, 5000, 3000}, DataType::kF32, 10), 9500, 800, kMemory,
+       "L1"},
+      {"large activations", StepOf({.activation_bytes = 4000}), 0, 3000, kMemory, "memory"},
       {"no work", StepOf({}), 0, 0, kNone, ""},
   };
   for (const auto& row : cases) {
@@ -58,6 +60,15 @@ TEST(Profile, RanksBySavingAndJudgesTheModelByItsUnprofiledTime) {
   EXPECT_EQ(profile.ranking[1].step, 0);
   EXPECT_DOUBLE_EQ(profile.share, 0.25);
   EXPECT_TRUE(ToText(profile, 1).ends_with("2.0 us   10.0 us  in 1 more steps\n"));
+}
+
+TEST(Profile, ShowsFixedPointWork) {
+  const Profile profile = CompareWithRoofs({{StepOf({8e5, 8e5, 4e5, 1e5})}}, MadeUpRoofline());
+  const std::string text = ToText(profile);
+  for (const char* part :
+       {"i16 200 GOP/s", "50% of the executed", "compute i16", "25% recomputed"}) {
+    EXPECT_NE(text.find(part), std::string::npos) << part << " is not in\n" << text;
+  }
 }
 
 TEST(Profile, NoisyRoofsAreThoseOfOneCoreTimesTheThreads) {

@@ -22,6 +22,7 @@ MODEL = Path(__file__).parents[2] / "examples" / "fashion_mnist" / "model.onnx"
         ["run", "-i", MODEL.parent / "config.json"],
         ["bench", MODEL, "--runs", 1],
         ["inspect", MODEL],
+        ["profile", MODEL, "--seconds", 0],
     ],
 )
 def test_commands_say_which_precision_ran(arguments, precision):
@@ -50,8 +51,13 @@ def test_a_case_has_a_precision_that_the_option_overrides(tmp_path):
 
 
 def test_the_backend_passes_it_on():
-    with pytest.raises(ridgeline.InvalidError, match="unknown precision 'f7'"):
-        ridgeline.backend.prepare(onnx.load(MODEL), precision="f7")
+    assert ridgeline.backend.prepare(onnx.load(MODEL), precision="i16").net.precision == "i16"
+
+
+@pytest.mark.parametrize(("value", "precision"), [("i16", "i16"), ("f32", "f32"), ("", "f32")])
+def test_the_drop_in_reads_a_variable(monkeypatch, value, precision):
+    monkeypatch.setenv("RIDGELINE_PRECISION", value)
+    assert ridgeline.ort.InferenceSession(MODEL).inferencer.precision == precision
 
 
 def test_a_wrong_variable_is_named(monkeypatch):

@@ -84,6 +84,7 @@ Scope Scope::Nested(BodyBuilder* body) const {
   scope.body_ = body;
   scope.attributes_ = attributes_;
   scope.depth_ = depth_ + 1;
+  scope.prefix_ = InnerPrefix();
   import_->deepest = std::max(import_->deepest, scope.depth_);
   ++import_->nested_nodes;
   import_->RequireWithinLimits();
@@ -159,11 +160,28 @@ void Scope::ImportNode(const NodeProto& node) {
   for (const std::string_view name : node.inputs) {
     inputs.push_back(name.empty() ? nullptr : Find(name));
   }
+  importing_ = node.outputs.front();
   const Outputs outputs = ImportOperator(node, inputs);
   auto next = outputs.begin();
   for (const std::string_view name : node.outputs) {
-    if (!name.empty()) Define(name, *next++);
+    if (name.empty()) continue;
+    Value* result = *next++;
+    Define(name, result);
+    if (result->producer != nullptr) Name(*result, name);
   }
+}
+
+// A value keeps its first name, unless that is from inside the node.
+void Scope::Name(Value& result, std::string_view name) const {
+  if (result.name.empty() || result.name.starts_with(InnerPrefix())) {
+    result.name.assign(prefix_).append(name);
+  }
+}
+
+std::string Scope::InnerPrefix() const {
+  constexpr size_t kMaxLength = 256;  // Or the names could take far more memory than the file.
+  const std::string prefix = fmt::format("{}{}/", prefix_, importing_);
+  return prefix.substr(prefix.size() - std::min(prefix.size(), kMaxLength));
 }
 
 Outputs Scope::ImportOperator(const NodeProto& node, const std::vector<Value*>& inputs) const {

@@ -68,6 +68,9 @@ class Scope {
   void ImportNodes(std::span<const NodeProto> nodes);
   NodeProto WithCallersAttributes(const NodeProto& node) const;
   void ImportNode(const NodeProto& node);
+  void Name(Value& result, std::string_view name) const;
+  // For the names in the subgraphs or the function of the node that is being imported.
+  std::string InnerPrefix() const;
   Outputs ImportOperator(const NodeProto& node, const std::vector<Value*>& inputs) const;
   Outputs ImportForEachRank(const NodeProto& node, const std::vector<Value*>& inputs,
                             Value* unranked) const;
@@ -80,6 +83,8 @@ class Scope {
   BodyBuilder* body_ = nullptr;             // Set if the parent has another graph.
   const Attributes* attributes_ = nullptr;  // Those of the function that this is in.
   size_t depth_ = 0;
+  std::string prefix_;          // Keeps the names of results apart from those of other scopes.
+  std::string_view importing_;  // The first output of the node that is being imported.
   std::unordered_map<std::string, Value*> values_;
 };
 
