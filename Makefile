@@ -13,9 +13,12 @@ BUILD_PACKAGES := g++ cmake ninja-build libfmt-dev libhwy-dev libprotozero-dev l
 	libxbyak-dev nlohmann-json3-dev zlib1g-dev
 DEMO_PACKAGES := $(BUILD_PACKAGES) dataset-fashion-mnist
 TEST_PACKAGES := $(DEMO_PACKAGES) libgtest-dev python3-dev python3-venv
+DATA_PACKAGES := fortunes lomiri-wallpapers-16.04 mate-backgrounds opencv-doc pocketsphinx-testdata \
+	tuxpaint-stamps-default $(patsubst %,asterisk-core-sounds-%-wav,en es fr it ru)
 
 .NOTPARALLEL:
-.PHONY: all demo test test-full bench lint format configure test-environment bench-environment
+.PHONY: all demo test test-full bench fidelity lint format configure test-environment \
+	bench-environment real-data
 
 all: configure
 	cmake --build $(BUILD)
@@ -31,12 +34,16 @@ test: all
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
 	$(WITH_PACKAGE) -m pytest -q tests/python $(ARGS)
 
-test-full: bench-environment all
+test-full: bench-environment real-data all
 	$(WITH_PACKAGE) -m pytest -q tests/full $(ARGS)
 
 bench: bench-environment configure
 	cmake --build $(BUILD) --target ridgeline_python
 	$(WITH_PACKAGE) -m bench $(ARGS)
+
+fidelity: bench-environment real-data configure
+	cmake --build $(BUILD) --target ridgeline_python
+	$(WITH_PACKAGE) -m bench.fidelity $(ARGS)
 
 # mypy needs the benchmark's packages, to check the calls to them.
 lint: bench-environment configure
@@ -65,3 +72,6 @@ test-environment:
 
 bench-environment: test-environment
 	$(VENV)/pip install --disable-pip-version-check -q -r requirements/bench.txt
+
+real-data:
+	@$(INSTALL) $(DATA_PACKAGES)
