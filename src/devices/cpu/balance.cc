@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "devices/cpu/packing.h"
-
 namespace ridgeline::cpu {
 namespace {
 
@@ -29,8 +27,12 @@ std::vector<float> ChooseFactors(const Simd& simd, const float* packed, int64_t 
     simd.measure_panel(packed + column * depth, depth,
                        std::min(columns - column, simd.panel_columns), factors.data());
   }
-  SizesToFactors(simd, factors, kSmallestFactor);
-  for (int64_t k = 0; k < depth; k += 2 * kPairedSteps) factors[k] = -factors[k];
+  const float largest = simd.reduce_row(Reduce::Kind::kMax, factors.data(), depth);
+  for (int64_t k = 0; k < depth; ++k) {
+    const float share =
+        std::isnormal(largest) ? std::max(factors[k] / largest, kSmallestFactor) : 1;
+    factors[k] = std::ldexp(k % (2 * kPairedSteps) == 0 ? -1.0F : 1.0F, std::ilogb(share * 1.5F));
+  }
   return factors;
 }
 

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
+#include <cmath>
+#include <span>
 
 #include "device/kernel_work.h"
 #include "devices/cpu/packing.h"
@@ -9,8 +12,28 @@
 namespace ridgeline::cpu {
 namespace {
 
-constexpr float kSmallestFactor = 0x1p-20F;
 constexpr int64_t kSampledPanels = 4;
+
+// Turns the weights' size at each step into the power of two that brings it near the median. Those
+// already near it are left alone: in trained networks, larger weights meet larger activations, and
+// evening them out too measures up to 15 dB worse.
+void SizesToFactors(std::span<float> sizes) {
+  constexpr float kNear = 4;
+  constexpr float kLargestFactor = 0x1p20F;
+  std::ranges::replace_if(
+      sizes, [](float size) { return !std::isnormal(size); }, 0.0F);
+  std::vector<float> sorted(sizes.begin(), sizes.end());
+  const auto middle =
+      sorted.begin() + (std::ssize(sorted) + std::ranges::count(sorted, 0.0F) - 1) / 2;
+  std::ranges::nth_element(sorted, middle);
+  for (float& size : sizes) {
+    const float factor =
+        *middle > 0 ? size / std::clamp(size, *middle / kNear, *middle * kNear) : 1;
+    size = std::bit_cast<float>(
+        std::bit_cast<uint32_t>(1.5F * std::clamp(factor, 1 / kLargestFactor, kLargestFactor)) &
+        0x7F800000U);
+  }
+}
 
 }  // namespace
 
@@ -99,8 +122,7 @@ bool FixedWeights::ChooseFactors(const Machine& machine, PanelSource source, flo
     zero_share += static_cast<double>(zeros) / static_cast<double>(depth_ * samples);
   }
   for (int64_t matrix = 0; matrix < matrices_; ++matrix) {
-    SizesToFactors(machine.simd, std::span(factors_).subspan(matrix * depth_, depth_),
-                   kSmallestFactor);
+    SizesToFactors(std::span(factors_).subspan(matrix * depth_, depth_));
   }
   return zero_share < 0.75;
 }

@@ -5,10 +5,11 @@
 // inequality their product then fits an int32, whatever the data. A row's result depends on no
 // other row.
 //
-// The error is of the order of |a| |b|. Three things keep that small beside the results:
-// - Balancing. Each step of the depth is scaled until the weights are alike, and the activations
-//   take the inverse. That tames outlier channels whose weights are small.
-// - A row that is not finite, of extreme size or ruled by outliers runs in f32.
+// The error is of the order of |a| |b|. Four things keep that small beside the results:
+// - Balancing. Steps of the depth whose weights are far from the usual size are scaled towards it,
+//   and the activations take the inverse. That tames outlier channels whose weights are small.
+// - Outliers that still leave the rest of a row few bits are taken out and multiplied in f32.
+// - A row that is not finite, of extreme size or full of outliers runs in f32.
 // - The guard. A vector of neighbouring sums that are all small is computed again in f32.
 // For f32, what rounding took from each weight is kept as a second 16-bit integer. These remainders
 // lie apart from the words, and are otherwise never read.

@@ -1,7 +1,6 @@
 #include "devices/cpu/packing.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "devices/cpu/whole_numbers.h"
 
@@ -88,14 +87,6 @@ PackedWeights PackWeights(const Machine& machine, const Tensor& weights, const L
   const std::shared_ptr<float> packed = AllocateWeights(machine, packer.size());
   packer.Pack(weights.raw_data(), packed.get());
   return {packed, may_round ? Balance::Apply(machine, packed.get(), depth, columns) : nullptr};
-}
-
-void SizesToFactors(const Simd& simd, std::span<float> sizes, float smallest) {
-  const float largest = simd.reduce_row(Reduce::Kind::kMax, sizes.data(), std::ssize(sizes));
-  for (float& size : sizes) {
-    const float share = std::isnormal(largest) ? std::max(size / largest, smallest) : 1;
-    size = std::ldexp(1.0F, std::ilogb(share * 1.5F));
-  }
 }
 
 std::shared_ptr<float> AllocateWeights(const Machine& machine, int64_t count) {

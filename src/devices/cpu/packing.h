@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <span>
+
 #include <string_view>
 
 #include "devices/cpu/balance.h"
@@ -58,10 +58,6 @@ bool IsNarrow(const Simd& simd, int64_t depth, int64_t columns, int64_t run_leng
 // Packs constant `weights`, viewed as `source` is for a Packer, in the form that is fastest.
 PackedWeights PackWeights(const Machine& machine, const Tensor& weights, const Layout& source,
                           size_t depth_axes, int64_t run_length);
-
-// Turns the sizes that Simd::measure_panel found into the nearest powers of two to their shares of
-// the largest, and at least `smallest`.
-void SizesToFactors(const Simd& simd, std::span<float> sizes, float smallest);
 
 // Uninitialised weight memory.
 std::shared_ptr<float> AllocateWeights(const Machine& machine, int64_t count);

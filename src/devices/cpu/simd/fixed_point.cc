@@ -33,6 +33,15 @@ HWY_INLINE Vector Dequantize(Words sums, Vector column_scales, float row_scale) 
   return hn::Mul(hn::Mul(hn::ConvertTo(Floats(), sums), column_scales), Splat(row_scale));
 }
 
+// One half of each word with its remainder, in units of kRemainderUnit.
+HWY_INLINE Vector WholeWeights(const float* words, int64_t remainder_offset, int half) {
+  const int32_t one = 1 << (16 * half);
+  const Words rest = AddProducts<false>(
+      hn::Zero(Integers()), AsWords(Read(words + remainder_offset)), hn::Set(Integers(), one));
+  return hn::ConvertTo(Floats(), AddProducts<false>(rest, AsWords(Read(words)),
+                                                    hn::Set(Integers(), one << kRemainderBits)));
+}
+
 // The guard works through the depth in pieces of this many steps.
 constexpr int64_t kPieceDepth = 256;
 using Piece = float[kPieceDepth + kLanes];
@@ -46,13 +55,13 @@ void AddInFloat(const Piece* rows, const float* factors, int64_t depth, const fl
   RIDGELINE_UNROLL
   for (int m = 0; m < kRows; ++m) totals[m] = sums[m];
   for (int64_t k = 0; k < depth; k += 2, words += stride) {
-    const Words whole = AsWords(Read(words));
-    const Words rest = AsWords(Read(words + remainder_offset));
-    const Vector unit = Splat(kRemainderUnit);
-    const Vector low = hn::MulAdd(HalfOf<0>(rest), unit, HalfOf<0>(whole));
-    const Vector high = hn::MulAdd(HalfOf<1>(rest), unit, HalfOf<1>(whole));
-    const Vector weights[2] = {hn::Mul(hn::Mul(low, scales), Splat(factors[k])),
-                               hn::Mul(hn::Mul(high, scales), Splat(factors[k + 1]))};
+    Vector weights[2];
+    RIDGELINE_UNROLL
+    for (int half = 0; half < 2; ++half) {
+      const Vector whole =
+          hn::Mul(WholeWeights(words, remainder_offset, half), Splat(kRemainderUnit));
+      weights[half] = hn::Mul(hn::Mul(whole, scales), Splat(factors[k + half]));
+    }
     RIDGELINE_UNROLL
     for (int i = 0; i < 2 * kRows; ++i) {
       totals[i % kRows] =
@@ -97,7 +106,21 @@ void Recompute(const FixedProduct& product, std::span<const float* const> rows, 
       std::memory_order_relaxed);
 }
 
-// Turns the integer sums of a tile into its results, where the guard distrusts some.
+// What a row's outliers add to one vector of its results.
+HWY_INLINE Vector MultiplyOutliers(const FixedProduct& product, const Outliers& outliers,
+                                   int64_t vector, int64_t vectors) {
+  const float* columns = product.b + vector * kLanes;
+  Vector sum = Zeros();
+  for (int i = 0; i < outliers.count; ++i) {
+    const int step = outliers.steps[i];
+    const float* words = columns + (kStripHeaderRows + step / 2) * vectors * kLanes;
+    sum = hn::MulAdd(Splat(outliers.values[i]),
+                     WholeWeights(words, product.remainder_offset, step % 2), sum);
+  }
+  return hn::Mul(hn::Mul(sum, Splat(kRemainderUnit)), Read(columns + vectors * kLanes));
+}
+
+// Turns the integer sums of a tile into its results, where some need work in f32.
 HWY_NOINLINE void Repair(const FixedProduct& product, int64_t row, int rows, int vectors,
                          Vector* tile) {
   for (int n = 0; n < vectors; ++n) {
@@ -108,7 +131,9 @@ HWY_NOINLINE void Repair(const FixedProduct& product, int64_t row, int rows, int
       Vector& sums = tile[m * vectors + n];
       const float scale = product.a.scales[row + m];
       if (IsTrusted(AsWords(sums)) && !std::isnan(scale)) {
-        sums = Dequantize(AsWords(sums), Read(product.b + (vectors + n) * kLanes), scale);
+        sums = Dequantize(AsWords(sums), Read(product.b + (vectors + n) * kLanes), std::abs(scale));
+        if (scale < 0)
+          sums = hn::Add(sums, MultiplyOutliers(product, product.a.outliers[row + m], n, vectors));
       } else {
         sources[count] = product.source.rows[row + m];
         places[count++] = &sums;
@@ -171,8 +196,7 @@ struct FixedArithmetic {
                                const Words (&sums)[kRows][kVectors],
                                Vector (&results)[kRows][kVectors]) {
     const float* scales = product.a.scales + row;
-    const Vector tile_scales = Read(scales, kRows);
-    bool trusted = hn::AllTrue(Floats(), hn::Eq(tile_scales, tile_scales));
+    bool trusted = hn::AllTrue(Floats(), hn::Ge(Read(scales, kRows), Zeros()));
     RIDGELINE_UNROLL
     for (int i = 0; i < kRows * kVectors; ++i) {
       trusted = HWY_LIKELY(trusted) && IsTrusted(sums[i / kVectors][i % kVectors]);

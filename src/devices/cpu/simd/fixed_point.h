@@ -29,26 +29,54 @@ inline constexpr int64_t kStripHeaderRows = 2;
 
 constexpr int64_t FixedColumnSize(int64_t depth) { return kStripHeaderRows + FixedWords(depth); }
 
+// The elements that were taken out of a row, to be multiplied in f32.
+struct Outliers {
+  static constexpr int kCapacity = 20;
+
+  int32_t count;
+  uint16_t steps[kCapacity];
+  float values[kCapacity];
+};
+
 // Quantised rows of `a`. Each is cut into chunks of one vector, stored [chunk][row][word], so that
 // one register addresses all the rows of a tile.
 struct FixedRows {
   // The floats of memory that they need.
   static int64_t Size(int64_t lanes, int64_t rows, int64_t depth) {
-    return 2 * RoundUp(rows + lanes, kLineFloats) +
+    return HeaderSize(lanes, rows) +
            RoundUp(RoundUp(FixedWords(depth), lanes) * (rows | 1), kLineFloats);
   }
 
   FixedRows() = default;
   FixedRows(int64_t lanes, int64_t rows, float* memory)
       : scales(memory),
-        starts(scales + RoundUp(rows + lanes, kLineFloats)),
-        words(starts + RoundUp(rows + lanes, kLineFloats)),
+        starts(memory + rows + lanes),
+        outliers(reinterpret_cast<Outliers*>(starts + rows + lanes)),
+        words(memory + HeaderSize(lanes, rows)),
         chunk_stride((rows | 1) * lanes) {}
 
-  float* scales;  // What a row's integers stand for. NaN for a row that must run in f32.
+  // Those from row `first` on.
+  FixedRows From(int64_t lanes, int64_t first) const {
+    FixedRows rest = *this;
+    rest.scales += first;
+    rest.starts += first;
+    rest.outliers += first;
+    rest.words += first * lanes;
+    return rest;
+  }
+
+  // What a row's integers stand for: negated if it has outliers, and NaN if it must run in f32.
+  float* scales;
   float* starts;  // An int32 that each of its sums begins with.
+  Outliers* outliers;
   float* words;
   int64_t chunk_stride;  // An odd count of rows keeps the chunks out of each other's cache sets.
+
+ private:
+  static int64_t HeaderSize(int64_t lanes, int64_t rows) {
+    return RoundUp(2 * (rows + lanes) + rows * int64_t{sizeof(Outliers) / sizeof(float)},
+                   kLineFloats);
+  }
 };
 
 // A PanelProduct whose `b` is a quantised panel. It has no segments or `a_rows` of its own.

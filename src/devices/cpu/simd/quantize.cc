@@ -23,10 +23,6 @@ constexpr float kRounder = 0x1.8p23F;
 // scale is zero.
 constexpr int32_t kZeroStart = 1 << 29;
 
-// Pairing adds an element of `a` to one of `b`.
-template <bool kPairs>
-constexpr float kLargestElement = kPairs ? 16380 : 32760;
-
 // The root of 2^31, less what rounding the sum of squares and then the elements can add.
 HWY_INLINE float LargestNorm(int64_t depth) {
   const auto steps = static_cast<float>(depth);
@@ -36,9 +32,10 @@ HWY_INLINE float LargestNorm(int64_t depth) {
 // The inverse of a multiplier that keeps both the norm and the peak within their limits.
 template <bool kPairs>
 HWY_INLINE Vector ScaleFor(Vector squares, Vector peak_square, float largest_norm) {
-  constexpr float kPeakShare = 1 / (kLargestElement<kPairs> * kLargestElement<kPairs>);
+  // Pairing adds an element of `a` to one of `b`.
+  constexpr float kLargestElement = kPairs ? 16380 : 32760;
   return hn::Sqrt(hn::Max(hn::Mul(squares, Splat(1 / (largest_norm * largest_norm))),
-                          hn::Mul(peak_square, Splat(kPeakShare))));
+                          hn::Mul(peak_square, Splat(1 / (kLargestElement * kLargestElement)))));
 }
 
 HWY_INLINE Vector Rounded(Vector x, Vector multiplier) {
@@ -117,24 +114,6 @@ HWY_INLINE Vector ReduceEach(const Vector* vectors, const Combine& combine) {
   }
 }
 
-// Rows that are quantised together, so that each has one lane of the reductions.
-struct RowGroup {
-  static constexpr int64_t kFloats = 4 * (kMaxFixedDepth + 2 * kLanes);
-
-  // For each row: sums of some of its squares, and the larger of two parts of each sum.
-  Vector squares[kLanes];
-  Vector peaks[kLanes];
-  Vector pairs[kLanes];
-  HWY_ALIGN float values[kFloats];
-};
-
-// Whether outliers leave most of a row's other values only a few bits. Columns that give the
-// outliers no weight would then be inexact, and the guard misses them if their neighbours are not.
-HWY_INLINE bool IsSpiked(Vector squares, float dwarfed_below) {
-  const auto dwarfed = hn::And(hn::Gt(squares, Zeros()), hn::Lt(squares, Splat(dwarfed_below)));
-  return 2 * static_cast<int64_t>(hn::CountTrue(Floats(), dwarfed)) > kLanes;
-}
-
 HWY_INLINE bool IsZero(const float* values, int64_t depth) {
   Vector bits = Zeros();
   for (int64_t k = 0; k < depth; k += kLanes) bits = hn::Or(bits, Read(values + k));
@@ -159,6 +138,130 @@ HWY_INLINE Words RoundRow(const float* values, int64_t depth, Vector multiplier,
   return hn::IfThenElseZero(hn::Eq(lane, hn::Zero(Integers())), pairs);
 }
 
+// Quantises up to a vector's worth of rows together, so that each has one lane of the reductions.
+template <bool kPairs>
+class RowGroup {
+ public:
+  HWY_INLINE explicit RowGroup(int64_t depth)
+      : depth_(depth),
+        stride_(RoundUp(depth, 2 * kLanes) + 2 * kLanes),
+        largest_norm_(LargestNorm(depth)) {
+    for (int i = 0; i < kLanes; ++i) squares_[i] = peaks_[i] = pairs_[i] = Zeros();
+  }
+
+  int64_t capacity() const { return std::min<int64_t>(kLanes, std::size(values_) / stride_); }
+
+  HWY_INLINE void Quantize(const RowGatherer& gatherer, int64_t first, int64_t count,
+                           const FixedRows& rows) {
+    for (int64_t i = 0; i < count; ++i) {
+      Vector squares[2];
+      Write(Zeros(), Row(i) + stride_ - 3 * kLanes);
+      gatherer.Gather(first + i, count, Row(i), squares);
+      Keep(i, squares);
+    }
+    ChooseScales();
+    const uint32_t spiked = RemoveOutliers(count, rows.outliers);
+    const auto usual = hn::Gt(Read(scales_), Zeros());
+    HWY_ALIGN float multipliers[kLanes];
+    Write(hn::IfThenElseZero(usual, hn::Div(Splat(1), Read(scales_))), multipliers);
+    Write(Read(scales_), rows.scales);
+    for (int64_t i = 0; i < count; ++i) {
+      pairs_[i] = AsFloats(RoundRow<kPairs>(Row(i), depth_, Splat(multipliers[i]),
+                                            rows.words + i * kLanes, rows.chunk_stride));
+      if (HWY_LIKELY(scales_[i] > 0 && (spiked >> i & 1) == 0)) continue;
+      const bool needs_float = scales_[i] > 0 ? IsSpiked(i, kTooFewBits)
+                                              : (spiked >> i & 1) != 0 || !IsZero(Row(i), depth_);
+      rows.scales[i] = needs_float ? std::numeric_limits<float>::quiet_NaN() : -scales_[i];
+    }
+    const auto add = [](Vector a, Vector b) HWY_ATTR { return AsFloats(AsWords(a) + AsWords(b)); };
+    const Vector start = kPairs ? AsFloats(hn::Neg(AsWords(ReduceEach(pairs_, add)))) : Zeros();
+    Write(hn::IfThenElse(usual, start, AsFloats(hn::Set(Integers(), kZeroStart))), rows.starts);
+  }
+
+ private:
+  // Sizes of a row's ordinary values, once rounded. Below the first its outliers are taken out. If
+  // it then stays below the second, it runs in f32.
+  static constexpr float kFewBits = 400;
+  static constexpr float kTooFewBits = 128;
+  // In each round, an outlier is what has more than this share of the row's squares.
+  static constexpr float kOutlierShare = 1.0F / 24;
+  static constexpr int kRounds = 3;
+
+  HWY_INLINE float* Row(int64_t i) { return values_ + i * stride_; }
+
+  HWY_INLINE void Keep(int64_t i, const Vector (&squares)[2]) {
+    squares_[i] = hn::Add(squares[0], squares[1]);
+    peaks_[i] = hn::Max(squares[0], squares[1]);
+  }
+
+  // The scale of a row that is not finite, or of extreme size, is zero.
+  HWY_INLINE void ChooseScales() {
+    const Vector sums = ReduceEach(squares_, [](Vector a, Vector b) HWY_ATTR { return a + b; });
+    const Vector peaks =
+        ReduceEach(peaks_, [](Vector a, Vector b) HWY_ATTR { return hn::Max(a, b); });
+    const auto usual = hn::And(hn::Gt(sums, Splat(0x1p-80F)), hn::Lt(sums, Splat(0x1p80F)));
+    Write(hn::IfThenElseZero(usual, ScaleFor<kPairs>(sums, peaks, largest_norm_)), scales_);
+  }
+
+  // Whether most lanes of the row hold values, but of less than `size` once rounded. Columns that
+  // give the outliers no weight would then be inexact, which the guard misses if others do.
+  HWY_INLINE bool IsSpiked(int64_t i, float size) const {
+    const float limit =
+        scales_[i] * scales_[i] * (size * size * static_cast<float>(depth_) / kLanes);
+    const auto dwarfed = hn::And(hn::Gt(squares_[i], Zeros()), hn::Lt(squares_[i], Splat(limit)));
+    return 2 * static_cast<int64_t>(hn::CountTrue(Floats(), dwarfed)) > kLanes;
+  }
+
+  // Returns a bit for each row that was spiked.
+  HWY_INLINE uint32_t RemoveOutliers(int64_t count, Outliers* outliers) {
+    uint32_t spiked = 0;
+    for (int round = 0; round < kRounds; ++round) {
+      bool changed = false;
+      for (int64_t i = 0; i < count; ++i) {
+        if (HWY_LIKELY(!IsSpiked(i, kFewBits))) continue;
+        if (round == 0) outliers[i].count = 0;
+        spiked |= 1U << i;
+        RemoveLargest(i, outliers[i]);
+        changed = true;
+      }
+      if (!changed) break;
+      ChooseScales();
+    }
+    return spiked;
+  }
+
+  HWY_NOINLINE void RemoveLargest(int64_t i, Outliers& outliers) {
+    const float limit = Total(squares_[i]) * kOutlierShare;
+    Vector squares[2] = {Zeros(), Zeros()};
+    for (int64_t k = 0; k < depth_; k += kLanes) {
+      float* values = Row(i) + k;
+      Vector value = Read(values);
+      for (auto large = hn::Gt(hn::Mul(value, value), Splat(limit));
+           !hn::AllFalse(Floats(), large) && outliers.count < Outliers::kCapacity;) {
+        const auto lane = hn::FindFirstTrue(Floats(), large);
+        outliers.steps[outliers.count] = static_cast<uint16_t>(k + lane);
+        outliers.values[outliers.count++] = values[lane];
+        const auto done = hn::And(large, hn::FirstN(Floats(), lane + 1));
+        value = hn::IfThenZeroElse(done, value);
+        large = hn::AndNot(done, large);
+        Write(value, values);
+      }
+      squares[0] = std::exchange(squares[1], hn::MulAdd(value, value, squares[0]));
+    }
+    Keep(i, squares);
+  }
+
+  int64_t depth_;
+  int64_t stride_;
+  float largest_norm_;
+  // For each row: sums of some of its squares, and the larger of two parts of each sum.
+  Vector squares_[kLanes];
+  Vector peaks_[kLanes];
+  Vector pairs_[kLanes];
+  HWY_ALIGN float scales_[kLanes];
+  HWY_ALIGN float values_[4 * (kMaxFixedDepth + 2 * kLanes)];
+};
+
 }  // namespace
 
 template <bool kPairs>
@@ -182,54 +285,13 @@ bool QuantizePanel(const float* panel, int64_t depth, int64_t columns, const flo
 }
 
 template <bool kPairs>
-void QuantizeRows(const RowBlock& block, const FixedRows& given, int64_t first) {
-  // A spiked row's other values are smaller than this, in units of its scale.
-  constexpr float kFewBits = 128;
-  const FixedRows rows = given;
+void QuantizeRows(const RowBlock& block, const FixedRows& rows, int64_t first) {
   const RowGatherer gatherer(block);
-  const int64_t depth = block.depth;
-  const int64_t stride = RoundUp(depth, 2 * kLanes) + 2 * kLanes;
-  const int64_t group_rows = std::min(kLanes, RowGroup::kFloats / stride);
-  const float largest_norm = LargestNorm(depth);
-  const float dwarfed_share = kFewBits * kFewBits * static_cast<float>(depth) / kLanes;
-  RowGroup group;
-  for (int i = 0; i < kLanes; ++i) group.squares[i] = group.peaks[i] = group.pairs[i] = Zeros();
-  for (int64_t begin = 0; begin < block.count; begin += group_rows) {
-    const int64_t count = std::min(group_rows, block.count - begin);
-    for (int64_t i = 0; i < count; ++i) {
-      Vector squares[2];
-      Write(Zeros(), group.values + (i + 1) * stride - 3 * kLanes);
-      gatherer.Gather(begin + i, group_rows, group.values + i * stride, squares);
-      group.squares[i] = hn::Add(squares[0], squares[1]);
-      group.peaks[i] = hn::Max(squares[0], squares[1]);
-    }
-    const Vector sums =
-        ReduceEach(group.squares, [](Vector a, Vector b) HWY_ATTR { return a + b; });
-    const Vector peaks =
-        ReduceEach(group.peaks, [](Vector a, Vector b) HWY_ATTR { return hn::Max(a, b); });
-    const auto usual = hn::And(hn::Gt(sums, Splat(0x1p-80F)), hn::Lt(sums, Splat(0x1p80F)));
-    const Vector scale = ScaleFor<kPairs>(sums, peaks, largest_norm);
-    HWY_ALIGN float multipliers[kLanes];
-    HWY_ALIGN float dwarfed_below[kLanes];
-    Write(hn::IfThenElseZero(usual, hn::Div(Splat(1), scale)), multipliers);
-    Write(hn::Mul(hn::Mul(scale, scale), Splat(dwarfed_share)), dwarfed_below);
-    float* scales = rows.scales + first + begin;
-    Write(hn::IfThenElseZero(usual, scale), scales);
-    for (int64_t i = 0; i < count; ++i) {
-      const float* values = group.values + i * stride;
-      group.pairs[i] =
-          AsFloats(RoundRow<kPairs>(values, depth, Splat(multipliers[i]),
-                                    rows.words + (first + begin + i) * kLanes, rows.chunk_stride));
-      if (multipliers[i] > 0 ? IsSpiked(group.squares[i], dwarfed_below[i])
-                             : !IsZero(values, depth)) {
-        scales[i] = std::numeric_limits<float>::quiet_NaN();
-      }
-    }
-    const auto add = [](Vector a, Vector b) HWY_ATTR { return AsFloats(AsWords(a) + AsWords(b)); };
-    const Vector start =
-        kPairs ? AsFloats(hn::Neg(AsWords(ReduceEach(group.pairs, add)))) : Zeros();
-    Write(hn::IfThenElse(usual, start, AsFloats(hn::Set(Integers(), kZeroStart))),
-          rows.starts + first + begin);
+  RowGroup<kPairs> group(block.depth);
+  const int64_t capacity = group.capacity();
+  for (int64_t row = 0; row < block.count; row += capacity) {
+    group.Quantize(gatherer, row, std::min(capacity, block.count - row),
+                   rows.From(kLanes, first + row));
   }
 }
 

@@ -23,12 +23,6 @@ using Words = hn::Vec<Integers>;
 HWY_INLINE Words AsWords(Vector bits) { return hn::BitCast(Integers(), bits); }
 HWY_INLINE Vector AsFloats(Words bits) { return hn::BitCast(Floats(), bits); }
 
-// The low and the high half of each word, as numbers.
-template <int kHalf>
-HWY_INLINE Vector HalfOf(Words words) {
-  return hn::ConvertTo(Floats(), hn::ShiftRight<16>(kHalf == 0 ? hn::ShiftLeft<16>(words) : words));
-}
-
 HWY_INLINE Words AddHalves(Words a, Words b) {
   return hn::BitCast(Integers(), hn::Add(hn::BitCast(Halves(), a), hn::BitCast(Halves(), b)));
 }
@@ -57,8 +51,9 @@ bool QuantizePanel(const float* panel, int64_t depth, int64_t columns, const flo
 template <bool kPairs>
 void QuantizeRows(const RowBlock& block, const FixedRows& rows, int64_t first);
 
-// A remainder counts in units of this.
-constexpr float kRemainderUnit = 0x1p-15F;
+// A remainder has this many bits after the point.
+constexpr int kRemainderBits = 14;
+constexpr float kRemainderUnit = 1.0F / (1 << kRemainderBits);
 
 }  // namespace ridgeline::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
