@@ -2,11 +2,13 @@
 // product, through the masks and the softmax, to the second.
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <utility>
 
 #include "device/kernel_work.h"
 #include "devices/cpu/attention_operands.h"
 #include "devices/cpu/contraction.h"
+#include "devices/cpu/fixed_attention.h"
 #include "devices/cpu/kernels.h"
 #include "devices/cpu/packing.h"
 
@@ -15,18 +17,25 @@ namespace {
 
 using enum AttentionOperands::Input;
 
-// For a profile: the share of the scores that masks leave to blocks of `block_rows` queries.
-double UnmaskedShare(const AttentionOperands& operands, const Invocation& invocation,
-                     int64_t block_rows) {
+// For a profile: the share of all scores that blocks of `block_rows` queries have, if each has the
+// keys that `keys_of` gives it.
+double ShareOfScores(const AttentionOperands& operands, int64_t block_rows,
+                     FunctionRef<KeyRange(QueryBlock)> keys_of) {
   double computed = 0;
   for (int64_t head = 0; head < operands.heads(); ++head) {
     for (int64_t first = 0; first < operands.queries(); first += block_rows) {
       const QueryBlock block{head, first, std::min(block_rows, operands.queries() - first)};
-      computed += static_cast<double>(block.rows * operands.UnmaskedKeys(invocation, block).size());
+      computed += static_cast<double>(block.rows * keys_of(block).size());
     }
   }
   const auto all = static_cast<double>(operands.heads() * operands.queries() * operands.keys());
   return all > 0 ? computed / all : 1;
+}
+
+double UnmaskedShare(const AttentionOperands& operands, const Invocation& invocation,
+                     int64_t block_rows) {
+  return ShareOfScores(operands, block_rows,
+                       [&](QueryBlock block) { return operands.UnmaskedKeys(invocation, block); });
 }
 
 // For prompts and encoders: each head's keys and values are packed for the contraction.
@@ -41,16 +50,16 @@ class PackedAttention {
     const int64_t stride = operands_.score_stride();
     const int64_t fitting = machine.l2_bytes / 8 / (stride * int64_t{sizeof(float)});
     const int64_t shared = CeilDivide(operands_.queries(), CeilDivide(threads, operands_.heads()));
-    block_rows_ =
-        RoundUp(std::min(shared, std::clamp(fitting, 4 * kTileRows, kMaxQueryRows)), kTileRows);
+    if (FixedAttention::Suits(machine, operands_)) fixed_.emplace(machine, operands_, context);
+    // In fixed point a block's rows share guards, so they must not depend on the batch.
+    block_rows_ = fixed_
+                      ? kMaxQueryRows / machine.fixed->tile_rows * machine.fixed->tile_rows
+                      : RoundUp(std::min(shared, std::clamp(fitting, 4 * kTileRows, kMaxQueryRows)),
+                                kTileRows);
     scores_ = {context, block_rows_ * stride, threads};
     packed_keys_ = {context, key_packer_.size(), threads};
     packed_values_ = {context, value_packer_.size(), threads};
-    if (KernelWork* profiled = context.ProfiledWork()) {
-      profiled->amend = [all = operands_, rows = block_rows_](const Invocation& at, Work& work) {
-        work.executed_flops *= UnmaskedShare(all, at, rows);
-      };
-    }
+    if (KernelWork* profiled = context.ProfiledWork()) Count(*profiled);
   }
 
   void operator()(const Invocation& invocation) const {
@@ -64,12 +73,10 @@ class PackedAttention {
         const int64_t head = task / blocks;
         const float* k = operands_.In(invocation, kK, head).data;
         const float* v = operands_.In(invocation, kV, head).data;
-        if (std::exchange(packed[0], k) != k) {
-          key_packer_.Pack(k, packed_keys_.In(invocation, thread));
-        }
-        if (std::exchange(packed[1], v) != v) {
-          value_packer_.Pack(v, packed_values_.In(invocation, thread));
-        }
+        const FixedAttention::Head own = HeadOf(invocation, thread);
+        if (fixed_ && (packed[0] != k || packed[1] != v)) fixed_->Forget(own);
+        if (std::exchange(packed[0], k) != k) key_packer_.Pack(k, own.keys);
+        if (std::exchange(packed[1], v) != v) value_packer_.Pack(v, own.values);
         const int64_t first = task % blocks * block_rows_;
         const QueryBlock block{head, first, std::min(block_rows_, operands_.queries() - first)};
         if (!RunBlock(invocation, block, operands_.UnmaskedKeys(invocation, block), thread)) {
@@ -81,6 +88,27 @@ class PackedAttention {
   }
 
  private:
+  void Count(KernelWork& profiled) const {
+    if (fixed_) CountRecomputing(machine_, profiled);
+    profiled.amend = [*this, recomputing = profiled.amend, products = profiled.product_flops](
+                         const Invocation& at, Work& work) {
+      work.executed_flops *= UnmaskedShare(operands_, at, block_rows_);
+      if (!fixed_) return;
+      const double fixed =
+          products * ShareOfScores(operands_, block_rows_, [&](QueryBlock block) {
+            return fixed_->VisibleKeys(operands_, at, block, operands_.UnmaskedKeys(at, block));
+          });
+      work.fixed_point_flops = fixed * machine_.fixed->executed_share;
+      work.executed_flops -= fixed - work.fixed_point_flops;
+      recomputing(at, work);
+    };
+  }
+
+  FixedAttention::Head HeadOf(const Invocation& invocation, int thread) const {
+    return {invocation, thread, packed_keys_.In(invocation, thread),
+            packed_values_.In(invocation, thread)};
+  }
+
   // The block's own results, the next block's queries, and a share of the next keys and values.
   std::array<Upcoming, 4> UpcomingRows(const Invocation& invocation, QueryBlock block) const {
     const AttentionOperands& all = operands_;
@@ -109,23 +137,31 @@ class PackedAttention {
     const int64_t depth = operands_.depth();
     const int64_t width = operands_.width();
     float* scores = scores_.In(invocation, thread);
-    const float* keys = packed_keys_.In(invocation, thread);
-    const float* values = packed_values_.In(invocation, thread);
+    const FixedAttention::Head own = HeadOf(invocation, thread);
     const Rows queries = operands_.In(invocation, kQ, block.head, block.first);
+    const KeyRange fixed =
+        fixed_ ? fixed_->Prepare(own, fixed_->VisibleKeys(operands_, invocation, block, range))
+               : KeyRange{};
     range.begin -= range.begin % panel;
+    // The keys after those in fixed point.
+    const int64_t first = range.begin + fixed.size();
+    const ScoreBlock all{scores, stride, block.rows, range.size()};
+    if (fixed_) fixed_->MultiplyKeys(own, fixed, queries, all);
     const int64_t panels_end = std::min(operands_.keys(), RoundUp(range.end, panel));
-    MultiplyBlock(simd, queries.data, queries.stride, keys + range.begin * depth, scores, stride,
-                  block.rows, depth, panels_end - range.begin, values);
+    MultiplyBlock(simd, queries.data, queries.stride, own.keys + first * depth,
+                  scores + fixed.size(), stride, block.rows, depth, panels_end - first, own.values);
     float sums[kMaxQueryRows];
     if (!operands_.Weigh(invocation, block, range, scores, sums, UpcomingRows(invocation, block)))
       return false;
     float* out = operands_.Out(invocation, block.head, block.first);
-    for (int64_t column = 0; column < width; column += panel) {
+    const bool has_float = first < range.end || fixed.size() == 0;
+    for (int64_t column = 0; has_float && column < width; column += panel) {
       const int64_t columns = std::min(panel, width - column);
-      const int64_t start = column * operands_.keys() + range.begin * RoundUp(columns, simd.lanes);
-      MultiplyBlock(simd, scores, stride, values + start, out + column, operands_.out_stride(),
-                    block.rows, range.size(), columns, keys);
+      const int64_t start = column * operands_.keys() + first * RoundUp(columns, simd.lanes);
+      MultiplyBlock(simd, scores + fixed.size(), stride, own.values + start, out + column,
+                    operands_.out_stride(), block.rows, range.end - first, columns, own.keys);
     }
+    if (fixed_) fixed_->MultiplyValues(own, fixed, all, out, operands_.out_stride(), has_float);
     simd.attention->divide_rows(out, operands_.out_stride(), block.rows, width, sums);
     return true;
   }
@@ -134,6 +170,7 @@ class PackedAttention {
   AttentionOperands operands_;
   Packer key_packer_;
   Packer value_packer_;
+  std::optional<FixedAttention> fixed_;
   int64_t block_rows_;
   Scratch<float> scores_;
   Scratch<float> packed_keys_;

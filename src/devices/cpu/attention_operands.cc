@@ -92,7 +92,7 @@ Score::Score(const Attention& op, const Simd& simd)
 
 AttentionOperands::AttentionOperands(const Simd& simd, const Score& score, int64_t head_repeats,
                                      size_t input_count, BindContext& context)
-    : kernels_(*simd.attention),
+    : simd_(simd),
       score_(score),
       affine_(score.affine),
       matrices_(Arrange(context, head_repeats, input_count)),
@@ -133,8 +133,21 @@ KeyRange AttentionOperands::UnmaskedKeys(const Invocation& invocation, QueryBloc
   if (!affine_ || !affine_->bias) return {0, keys()};
   const Rows bias = In(invocation, *affine_->bias, block.head, block.first);
   const KeyRange range =
-      kernels_.find_unmasked(bias, bias.stride == 0 ? 1 : block.rows, keys(), kMaskingBias);
+      simd_.attention->find_unmasked(bias, bias.stride == 0 ? 1 : block.rows, keys(), kMaskingBias);
   return range.size() > 0 ? range : KeyRange{0, keys()};
+}
+
+bool AttentionOperands::SeesAll(const Invocation& invocation, QueryBlock block,
+                                KeyRange range) const {
+  constexpr float kLowestVisibleBias = -1000;  // Older models mask with -10,000.
+  if (!affine_->bias) return true;
+  const Rows bias = In(invocation, *affine_->bias, block.head, block.first);
+  for (int64_t row = 0; row < (bias.stride == 0 ? 1 : block.rows); ++row) {
+    const float lowest =
+        simd_.reduce_row(Reduce::Kind::kMin, bias.Row(row) + range.begin, range.size());
+    if (!(lowest > kLowestVisibleBias)) return false;
+  }
+  return true;
 }
 
 void AttentionOperands::RunProgram(const Invocation& invocation, QueryBlock block,
@@ -167,7 +180,7 @@ bool AttentionOperands::Weigh(const Invocation& invocation, QueryBlock block, Ke
   }
   const ScoreBlock weights{scores, score_stride(), block.rows, range.size()};
   float peaks[kMaxQueryRows];
-  kernels_.exponentiate(weights, affine_ ? affine_->scale : 1, bias, upcoming, peaks, sums);
+  simd_.attention->exponentiate(weights, affine_ ? affine_->scale : 1, bias, upcoming, peaks, sums);
   for (int64_t row = 0; row < block.rows; ++row) {
     if (range.size() < keys() && peaks[row] < kLowestPeak) return false;
     if ((score_.guard != Attention::Guard::kNone && sums[row] == 0) ||

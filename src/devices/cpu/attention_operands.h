@@ -54,6 +54,7 @@ class AttentionOperands {
   int64_t depth() const { return matrix(kK).shape[0]; }
   int64_t keys() const { return matrix(kV).shape[0]; }
   int64_t width() const { return matrix(kV).shape[1]; }
+  const std::optional<Score::Affine>& affine() const { return affine_; }
   bool HasDenseKeysAndValues() const {
     return matrix(kK).strides[0] == 1 && matrix(kV).strides[1] == 1;
   }
@@ -75,6 +76,10 @@ class AttentionOperands {
   // Leaves out keys at either end that the bias masks for all these queries.
   KeyRange UnmaskedKeys(const Invocation& invocation, QueryBlock block) const;
 
+  // Whether an affine score's bias hides none of these keys from these queries, even by a finite
+  // amount.
+  bool SeesAll(const Invocation& invocation, QueryBlock block, KeyRange range) const;
+
   // Turns the products with the keys of `range`, which start at `scores`, into weights, and gives
   // each row's sum. Returns false if the other keys matter after all, since a row is wholly masked.
   bool Weigh(const Invocation& invocation, QueryBlock block, KeyRange range, float* scores,
@@ -84,7 +89,7 @@ class AttentionOperands {
   int64_t Offset(size_t index, int64_t head, int64_t row) const;
   void RunProgram(const Invocation& invocation, QueryBlock block, float* scores) const;
 
-  const AttentionKernels& kernels_;
+  const Simd& simd_;
   const Score& score_;
   std::optional<Score::Affine> affine_;
   std::vector<Matrices> matrices_;  // All inputs, and last the output.

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
-#include <cmath>
-#include <span>
 
 #include "device/kernel_work.h"
 #include "devices/cpu/packing.h"
@@ -14,28 +12,51 @@ namespace {
 
 constexpr int64_t kSampledPanels = 4;
 
-// Turns the weights' size at each step into the power of two that brings it near the median. Those
-// already near it are left alone: in trained networks, larger weights meet larger activations, and
-// evening them out too measures up to 15 dB worse.
+}  // namespace
+
+// Those already near the median are left alone: in trained networks, larger weights meet larger
+// activations, and evening them out too measures up to 15 dB worse.
 void SizesToFactors(std::span<float> sizes) {
-  constexpr float kNear = 4;
-  constexpr float kLargestFactor = 0x1p20F;
-  std::ranges::replace_if(
-      sizes, [](float size) { return !std::isnormal(size); }, 0.0F);
-  std::vector<float> sorted(sizes.begin(), sizes.end());
-  const auto middle =
-      sorted.begin() + (std::ssize(sorted) + std::ranges::count(sorted, 0.0F) - 1) / 2;
-  std::ranges::nth_element(sorted, middle);
+  constexpr int kNear = 2;  // In powers of two, as is the next.
+  constexpr int kFarthest = 20;
+  constexpr int kBias = 127;
+  const auto exponent_of = [](float size) { return std::bit_cast<int32_t>(size) >> 23 & 0xFF; };
+  int32_t counts[256] = {};
+  for (const float size : sizes) ++counts[exponent_of(size)];
+  int median = 1;  // Zeros do not count.
+  for (int64_t left = (std::ssize(sizes) - counts[0]) / 2; median < 255 && left >= counts[median];
+       ++median) {
+    left -= counts[median];
+  }
   for (float& size : sizes) {
-    const float factor =
-        *middle > 0 ? size / std::clamp(size, *middle / kNear, *middle * kNear) : 1;
-    size = std::bit_cast<float>(
-        std::bit_cast<uint32_t>(1.5F * std::clamp(factor, 1 / kLargestFactor, kLargestFactor)) &
-        0x7F800000U);
+    const int distance = exponent_of(size) - median;
+    const int power =
+        std::clamp(distance - std::clamp(distance, -kNear, kNear), -kFarthest, kFarthest);
+    size = std::bit_cast<float>((power + kBias) << 23);
   }
 }
 
-}  // namespace
+void FillSpareLanes(const Simd& simd, float* panel, int64_t rows, int64_t columns,
+                    const float* previous) {
+  const int64_t width = RoundUp(columns, simd.lanes);
+  for (int64_t row = 1; row <= rows; ++row) {
+    float* end = panel + row * width;
+    const float* from =
+        previous != nullptr ? previous + row * simd.panel_columns : end - simd.lanes;
+    std::copy(from - (width - columns), from, end - (width - columns));
+  }
+}
+
+float LargestScale(const Simd& simd, const float* words, int64_t depth, int64_t columns) {
+  float largest = 0;
+  for (int64_t column = 0; column < columns; column += kStripVectors * simd.lanes) {
+    const int64_t width =
+        std::min(kStripVectors * simd.lanes, RoundUp(columns - column, simd.lanes));
+    const float* scales = words + column * FixedColumnSize(depth) + width;
+    largest = std::max(largest, simd.reduce_row(Reduce::Kind::kMax, scales, width));
+  }
+  return largest;
+}
 
 double FixedRowCycles(const Machine& machine, int64_t depth, int64_t columns) {
   constexpr double kRowCycles = 12;
@@ -61,6 +82,11 @@ void CountFixedPoint(const Machine& machine, KernelWork& profiled) {
   work.fixed_point_flops = products * share;
   profiled.SetMultiplyAdds(work.fixed_point_flops / 2);
   work.weight_bytes /= 2;
+  CountRecomputing(machine, profiled);
+}
+
+void CountRecomputing(const Machine& machine, KernelWork& profiled) {
+  const double share = machine.fixed->executed_share;
   profiled.prepare = [&count = machine.recomputed] { count = 0; };
   profiled.amend = [&count = machine.recomputed, share](const Invocation& /*at*/, Work& counted) {
     counted.recomputed_flops += 2 * share * static_cast<double>(count.exchange(0));
@@ -71,8 +97,7 @@ FixedWeights::FixedWeights(const Machine& machine, int64_t matrices, int64_t dep
     : matrices_(matrices),
       depth_(depth),
       columns_(columns),
-      lanes_(machine.simd.lanes),
-      padded_columns_(RoundUp(columns, lanes_)),
+      padded_columns_(RoundUp(columns, machine.simd.lanes)),
       panel_columns_(machine.simd.panel_columns),
       block_depth_(RoundUp(CeilDivide(depth, CeilDivide(depth, 2 * machine.BlockDepth())), 32)),
       column_size_(FixedWords(depth) + CeilDivide(depth, block_depth_) * kStripHeaderRows),
@@ -94,8 +119,7 @@ std::shared_ptr<const FixedWeights> FixedWeights::Quantize(const Machine& machin
                       float* packed = scratch.data<float>() + thread * panel_size;
                       for (int64_t panel = begin; panel < end; ++panel) {
                         const int64_t column = panel * weights->panel_columns_;
-                        source(column, packed);
-                        weights->FillSpareLanes(column, source, packed);
+                        weights->PackWholeVectors(machine.simd, column, source, packed);
                         if (!weights->QuantizePanel(machine, column, packed)) suits = false;
                       }
                     });
@@ -127,20 +151,16 @@ bool FixedWeights::ChooseFactors(const Machine& machine, PanelSource source, flo
   return zero_share < 0.75;
 }
 
-// The guard judges whole vectors, so the spare lanes of the last repeat the columns before it.
-void FixedWeights::FillSpareLanes(int64_t column, PanelSource source, float* packed) const {
-  const int64_t width = Width(column);
-  const int64_t spare = column + width - columns_;
-  if (spare <= 0) return;
-  const int64_t rows = matrices_ * depth_;
-  const Tensor previous(DataType::kF32, {width == lanes_ ? rows : 0, panel_columns_});
-  if (width == lanes_) source(column - panel_columns_, previous.data<float>());
-  for (int64_t row = 0; row < rows; ++row) {
-    float* end = packed + (row + 1) * width;
-    const float* from =
-        width == lanes_ ? previous.data<float>() + (row + 1) * panel_columns_ : end - lanes_;
-    std::copy(from - spare, from, end - spare);
-  }
+void FixedWeights::PackWholeVectors(const Simd& simd, int64_t column, PanelSource source,
+                                    float* packed) const {
+  source(column, packed);
+  const int64_t columns = columns_ - column;
+  if (columns >= Width(column)) return;
+  const bool alone = columns < simd.lanes;
+  const Tensor previous(DataType::kF32, {alone ? matrices_ * depth_ : 0, panel_columns_});
+  if (alone) source(column - panel_columns_, previous.data<float>());
+  FillSpareLanes(simd, packed, matrices_ * depth_, columns,
+                 alone ? previous.data<float>() : nullptr);
 }
 
 bool FixedWeights::QuantizePanel(const Machine& machine, int64_t column,

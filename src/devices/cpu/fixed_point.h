@@ -17,6 +17,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "devices/cpu/machine.h"
@@ -33,6 +34,20 @@ bool IsWorthFixedPoint(const Machine& machine, int64_t depth, int64_t columns);
 // For a profile: the kernel's executed multiply-adds are in fixed point, and its weights half the
 // size.
 void CountFixedPoint(const Machine& machine, KernelWork& profiled);
+// The part of that which counts what the guard repeats.
+void CountRecomputing(const Machine& machine, KernelWork& profiled);
+
+// Turns the size of each step of the depth, from Simd::measure_panel, into the power of two that
+// would bring it near the median.
+void SizesToFactors(std::span<float> sizes);
+
+// The guard judges whole vectors, so the spare lanes of a packed f32 panel must repeat the columns
+// before them. If it has less than one vector, they come from the `previous` panel's rows.
+void FillSpareLanes(const Simd& simd, float* panel, int64_t rows, int64_t columns,
+                    const float* previous);
+
+// Of the quantised columns at `words`.
+float LargestScale(const Simd& simd, const float* words, int64_t depth, int64_t columns);
 
 // Constant matrices of one size, quantised. Each block of the depth has scales of its own. They are
 // stored [panel][matrix][block].
@@ -68,13 +83,13 @@ class FixedWeights {
     return column * matrices_ * column_size_ + (matrix * column_size_ + within) * Width(column);
   }
   bool ChooseFactors(const Machine& machine, PanelSource source, float* scratch);
-  void FillSpareLanes(int64_t column, PanelSource source, float* packed) const;
+  void PackWholeVectors(const Simd& simd, int64_t column, PanelSource source, float* packed) const;
   bool QuantizePanel(const Machine& machine, int64_t column, const float* packed) const;
 
   int64_t matrices_;
   int64_t depth_;
   int64_t columns_;
-  int64_t lanes_;
+
   int64_t padded_columns_;
   int64_t panel_columns_;
   int64_t block_depth_;

@@ -269,7 +269,8 @@ constexpr FixedKernels Kernels(std::string_view name, double speed) {
           speed,
           kPairs ? 1 - 1.0 / kSetWords : 1,
           QuantizePanel<kPairs>,
-          QuantizeRows<kPairs>,
+          QuantizeRows<kPairs, true>,
+          QuantizeRows<kPairs, false>,
           MultiplyStrips<FixedArithmetic<kFused, kPairs>>};
 }
 

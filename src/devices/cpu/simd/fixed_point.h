@@ -101,7 +101,9 @@ struct FixedKernels {
                          float* words, float* remainders);
   // Writes rows `first` and up of `rows`, and may overwrite the scales and starts of later ones.
   void (*quantize_rows)(const RowBlock& block, const FixedRows& rows, int64_t first);
-  // For at most Simd::panel_columns.
+  // The same for rows that are meant to be ruled by a few values, such as attention's weights.
+  void (*quantize_peaked_rows)(const RowBlock& block, const FixedRows& rows, int64_t first);
+  // For any number of columns whose strips follow one another.
   void (*multiply_panel)(const FixedProduct& product);
 };
 

@@ -139,7 +139,7 @@ HWY_INLINE Words RoundRow(const float* values, int64_t depth, Vector multiplier,
 }
 
 // Quantises up to a vector's worth of rows together, so that each has one lane of the reductions.
-template <bool kPairs>
+template <bool kPairs, bool kRemovesOutliers>
 class RowGroup {
  public:
   HWY_INLINE explicit RowGroup(int64_t depth)
@@ -160,7 +160,7 @@ class RowGroup {
       Keep(i, squares);
     }
     ChooseScales();
-    const uint32_t spiked = RemoveOutliers(count, rows.outliers);
+    const uint32_t spiked = kRemovesOutliers ? RemoveOutliers(count, rows.outliers) : 0;
     const auto usual = hn::Gt(Read(scales_), Zeros());
     HWY_ALIGN float multipliers[kLanes];
     Write(hn::IfThenElseZero(usual, hn::Div(Splat(1), Read(scales_))), multipliers);
@@ -284,10 +284,10 @@ bool QuantizePanel(const float* panel, int64_t depth, int64_t columns, const flo
   return true;
 }
 
-template <bool kPairs>
+template <bool kPairs, bool kRemovesOutliers>
 void QuantizeRows(const RowBlock& block, const FixedRows& rows, int64_t first) {
   const RowGatherer gatherer(block);
-  RowGroup<kPairs> group(block.depth);
+  RowGroup<kPairs, kRemovesOutliers> group(block.depth);
   const int64_t capacity = group.capacity();
   for (int64_t row = 0; row < block.count; row += capacity) {
     group.Quantize(gatherer, row, std::min(capacity, block.count - row),
@@ -296,10 +296,12 @@ void QuantizeRows(const RowBlock& block, const FixedRows& rows, int64_t first) {
 }
 
 template bool QuantizePanel<false>(const float*, int64_t, int64_t, const float*, float*, float*);
-template void QuantizeRows<false>(const RowBlock&, const FixedRows&, int64_t);
+template void QuantizeRows<false, false>(const RowBlock&, const FixedRows&, int64_t);
+template void QuantizeRows<false, true>(const RowBlock&, const FixedRows&, int64_t);
 #if HWY_TARGET == HWY_AVX3
 template bool QuantizePanel<true>(const float*, int64_t, int64_t, const float*, float*, float*);
-template void QuantizeRows<true>(const RowBlock&, const FixedRows&, int64_t);
+template void QuantizeRows<true, false>(const RowBlock&, const FixedRows&, int64_t);
+template void QuantizeRows<true, true>(const RowBlock&, const FixedRows&, int64_t);
 #endif
 
 }  // namespace ridgeline::cpu::HWY_NAMESPACE

@@ -48,7 +48,7 @@ HWY_INLINE Words AddProducts(Words sum, Words a, Words b) {
 template <bool kPairs>
 bool QuantizePanel(const float* panel, int64_t depth, int64_t columns, const float* factors,
                    float* words, float* remainders);
-template <bool kPairs>
+template <bool kPairs, bool kRemovesOutliers>
 void QuantizeRows(const RowBlock& block, const FixedRows& rows, int64_t first);
 
 // A remainder has this many bits after the point.
