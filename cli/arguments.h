@@ -27,6 +27,14 @@ struct ModelArguments {
   Inferencer Load() const;
 };
 
+// How the baseline of a comparison differs from the tested model.
+struct BaselineArguments {
+  std::optional<std::string> path;
+  std::optional<std::string> device;
+  std::string precision = "f32";
+  bool no_optimize = false;
+};
+
 struct InputArguments {
   std::vector<std::string> files;  // NAME=FILE. Either part may hold a '=' too.
   std::string config;
@@ -38,6 +46,10 @@ struct InputArguments {
 struct Arguments {
   ModelArguments model;
   InputArguments inputs;
+  BaselineArguments baseline;
+  std::optional<std::string> data;
+  std::optional<size_t> samples;
+  std::optional<double> min_snr;
   PeakOptions peak;
   std::vector<std::string> outputs;
   bool all_layers = false;

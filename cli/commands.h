@@ -10,6 +10,10 @@ RunReport Run(const Arguments& arguments);
 InspectReport Inspect(const Arguments& arguments);
 BenchReport Bench(const Arguments& arguments);
 ProfileReport RunProfile(const Arguments& arguments);
+CompareReport Compare(const Arguments& arguments);
 VerifyReport Verify(const Arguments& arguments);
+
+// Whether the baseline of a comparison differs from the tested model at all.
+bool HasTwoSides(const Arguments& arguments);
 
 }  // namespace ridgeline::cli

@@ -65,12 +65,12 @@ Shape AssumeShape(const TensorInfo& input, Sizes& sizes) {
     if (name == nullptr) {
       shape.push_back(std::get<int64_t>(dim));
     } else if (name->empty()) {
-      fmt::print(stderr, "assuming that axis {} of '{}' is 1; --shape sets it\n", shape.size(),
-                 input_name);
+      Print({fmt::format("assuming that axis {} of '{}' is 1; --shape sets it", shape.size(),
+                         input_name)});
       shape.push_back(1);
     } else {
       const auto [entry, assumed] = sizes.emplace(*name, 1);
-      if (assumed) fmt::print(stderr, "assuming --dim {}=1\n", Printable(*name));
+      if (assumed) Print({fmt::format("assuming --dim {}=1", Printable(*name))});
       shape.push_back(entry->second);
     }
   }
@@ -119,7 +119,10 @@ void Inputs::Add(const std::string& name, Tensor tensor, std::string contents) {
 }
 
 void Print(const Notes& notes) {
-  for (const std::string& note : notes) fmt::print(stderr, "{}\n", note);
+  static std::set<std::string> printed;
+  for (const std::string& note : notes) {
+    if (printed.insert(note).second) fmt::print(stderr, "{}\n", note);
+  }
 }
 
 RunConfig ReadConfig(const InputArguments& arguments) {
@@ -136,6 +139,15 @@ Inferencer LoadModel(ModelArguments arguments, const RunConfig& config) {
     throw InvalidError("the config has no 'model_path'; add one, or name the model in the command");
   }
   return arguments.Load();
+}
+
+std::string FirstOpenInput(const ModelInfo& info, const InputArguments& arguments,
+                           const RunConfig& config) {
+  const TensorFiles files = ParseAssignments(info, arguments.files);
+  for (const TensorInfo& input : info.inputs) {
+    if (!files.contains(input.name) && !config.inputs.contains(input.name)) return input.name;
+  }
+  return "";
 }
 
 Inputs ReadFiles(const ModelInfo& info, const InputArguments& arguments, const RunConfig& config) {
@@ -156,7 +168,7 @@ Inputs ReadFiles(const ModelInfo& info, const InputArguments& arguments, const R
 }
 
 Inputs CompleteInputs(const ModelInfo& info, const InputArguments& arguments,
-                      const RunConfig& config) {
+                      const RunConfig& config, size_t sample) {
   Inputs inputs = ReadFiles(info, arguments, config);
   Shapes shapes = arguments.shapes;
   std::set<std::string> from_files;
@@ -165,12 +177,13 @@ Inputs CompleteInputs(const ModelInfo& info, const InputArguments& arguments,
     from_files.insert(name);
   }
   Sizes sizes = NamedSizes(info, arguments.dims, shapes);
-  std::mt19937 random;  // The default seed, so that every run sees the same values.
+  std::mt19937 random(std::mt19937::default_seed + sample);
   for (const TensorInfo& input : info.inputs) {
     if (from_files.contains(input.name)) continue;
     const bool shaped = shapes.contains(input.name);
     const Tensor tensor(input.type, shaped ? shapes[input.name] : AssumeShape(input, sizes));
     inputs.Add(input.name, tensor, MakeUp(input.name, tensor, random));
+    inputs.made_up.push_back(input.name);
   }
   return inputs;
 }

@@ -13,11 +13,12 @@ namespace ridgeline::cli {
 struct Inputs {
   NamedTensors tensors;
   std::vector<TensorSummary> summaries;
+  std::vector<std::string> made_up;
 
   void Add(const std::string& name, Tensor tensor, std::string contents);
 };
 
-// To stderr.
+// To stderr. A line that was printed before is left out.
 void Print(const Notes& notes);
 
 // The config among the arguments, or an empty one.
@@ -26,13 +27,17 @@ RunConfig ReadConfig(const InputArguments& arguments);
 // Loads the model that the arguments name, or else the config.
 Inferencer LoadModel(ModelArguments arguments, const RunConfig& config);
 
+// The first input that no file is given for, or the empty name.
+std::string FirstOpenInput(const ModelInfo& info, const InputArguments& arguments,
+                           const RunConfig& config);
+
 // Reads each NAME=FILE, and the config's files for the other inputs.
 Inputs ReadFiles(const ModelInfo& info, const InputArguments& arguments, const RunConfig& config);
 
 // Reads the files, and makes up the model's other inputs. A dynamic axis takes its size from
 // `arguments.dims`, else from an axis of the same name in a file or a given shape; else it is 1,
-// and a line on stderr says so.
+// and a line on stderr says so. Each `sample` has its own random values, the same every time.
 Inputs CompleteInputs(const ModelInfo& info, const InputArguments& arguments,
-                      const RunConfig& config);
+                      const RunConfig& config, size_t sample = 0);
 
 }  // namespace ridgeline::cli

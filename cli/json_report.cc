@@ -111,6 +111,15 @@ Json Render(const ProfileReport& report) {
   return json;
 }
 
+Json Render(const CompareReport& report) {
+  Json json = {{"inputs", FromSummaries(report.inputs, "values")},
+               {"made_up_inputs", report.made_up},
+               {"sample_paths", report.sample_paths}};
+  if (report.min_snr) json["passed"] = report.Passed();
+  json.update(Json::parse(ridgeline::ToJson(report.comparison)));
+  return json;
+}
+
 Json Render(const PeakReport& report) { return Json::parse(ridgeline::ToJson(report)); }
 
 Json Render(const DevicesReport& report) {

@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 #include <cerrno>
+#include <cmath>
 #include <cstdio>
 #include <cstring>
 #include <functional>
@@ -164,6 +165,43 @@ void AddProfile(CLI::App& app, Arguments& arguments, Report& report) {
   });
 }
 
+void AddBaselineOptions(CLI::App& command, BaselineArguments& baseline) {
+  command.add_option("baseline", baseline.path, "Another model, to measure the first against")
+      ->type_name("FILE");
+  command.add_option("--against-device", baseline.device, "The baseline's. Default: --device")
+      ->type_name("CHAIN");
+  AddPrecision(command, "--against-precision", baseline.precision, "The baseline's. Default: f32");
+  command.add_flag("--against-no-optimize", baseline.no_optimize,
+                   "Fold and fuse nothing in the baseline");
+}
+
+CLI::App* AddCompare(CLI::App& app, Arguments& arguments, Report& report) {
+  CLI::App* compare = app.add_subcommand(
+      "compare", "Show each layer's SNR between two precisions, devices or models");
+  AddModelOptions(*compare, arguments.model);
+  AddBaselineOptions(*compare, arguments.baseline);
+  AddTensorOptions(*compare, arguments);
+  AddShapeOptions(*compare, arguments.inputs);
+  compare->add_option("--data", arguments.data, "Samples: tensor files, run configs or folders")
+      ->type_name("DIR");
+  compare->add_option("--samples", arguments.samples, "How many. Default: all of --data, else 1")
+      ->check(CLI::Range(1, 1'000'000).description(""));
+  compare->add_option("--min-snr", arguments.min_snr, "Fail if an output is under this")
+      ->type_name("DB");
+  compare->callback([&] {
+    RequireModel(arguments);
+    if (arguments.min_snr && std::isnan(*arguments.min_snr)) {
+      throw CLI::ValidationError("--min-snr", "expected a number");
+    }
+    if (!HasTwoSides(arguments)) {
+      throw CLI::ValidationError(
+          "both sides are the same; give --precision i16, --against-device or a second model");
+    }
+    report = Compare(arguments);
+  });
+  return compare;
+}
+
 CLI::App* AddPeak(CLI::App& app, PeakOptions& options, Report& report) {
   CLI::App* peak = app.add_subcommand("peak", "Measure how fast this processor and its memory go");
   peak->add_option("--core", options.core, "The core to measure. Default: the one it starts on");
@@ -205,6 +243,7 @@ void AddCommands(CLI::App& app, Arguments& arguments, Report& report) {
   });
 
   AddProfile(app, arguments, report);
+  CLI::App* compare = AddCompare(app, arguments, report);
 
   CLI::App* verify = app.add_subcommand("verify", "Check models against expected results");
   verify->add_option("cases", arguments.cases, "A JSON list of cases")
@@ -218,7 +257,7 @@ void AddCommands(CLI::App& app, Arguments& arguments, Report& report) {
   CLI::App* devices = app.add_subcommand("devices", "List the devices");
   devices->callback([&] { report = DevicesReport{ListDevices()}; });
 
-  for (CLI::App* command : {run, inspect, bench, verify, peak, devices}) {
+  for (CLI::App* command : {run, inspect, bench, compare, verify, peak, devices}) {
     command->add_flag("--json", arguments.json, "Report in JSON");
   }
 }
@@ -226,6 +265,14 @@ void AddCommands(CLI::App& app, Arguments& arguments, Report& report) {
 ExitStatus Fail(ExitStatus status, std::string_view message) {
   std::fputs(fmt::format("ridgeline: {}\n", Printable(message)).c_str(), stderr);
   return status;
+}
+
+ExitStatus StatusOf(const Report& report) {
+  if (const auto* verified = std::get_if<VerifyReport>(&report)) {
+    return verified->Failures() > 0 ? kFailed : kDone;
+  }
+  const auto* compared = std::get_if<CompareReport>(&report);
+  return compared != nullptr && !compared->Passed() ? kFailed : kDone;
 }
 
 ExitStatus Execute(int argc, char** argv) {
@@ -251,8 +298,7 @@ ExitStatus Execute(int argc, char** argv) {
   if (std::fputs(text.c_str(), stdout) == EOF || std::fflush(stdout) == EOF) {
     return Fail(kFailed, fmt::format("cannot write the report: {}", std::strerror(errno)));
   }
-  const auto* verified = std::get_if<VerifyReport>(&report);
-  return verified != nullptr && verified->Failures() > 0 ? kFailed : kDone;
+  return StatusOf(report);
 }
 
 }  // namespace

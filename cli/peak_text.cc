@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "reports.h"
-#include "text_table.h"
+#include "ridgeline/text_table.h"
 
 namespace ridgeline::cli {
 namespace {
@@ -23,7 +23,7 @@ std::string Size(int64_t bytes) {
                           : fmt::format("{:g} MiB", kibibytes / 1024);
 }
 
-Row ToRow(const std::pair<const char*, Roof>& named) {
+TableRow ToRow(const std::pair<const char*, Roof>& named) {
   const auto& [type, roof] = named;
   return {type,
           Number(roof.ops_per_cycle, 1),
@@ -33,11 +33,11 @@ Row ToRow(const std::pair<const char*, Roof>& named) {
           roof.mix};
 }
 
-Row ToRow(const MemoryRoof& roof) {
+TableRow ToRow(const MemoryRoof& roof) {
   return {roof.level, Number(roof.gbps_per_core, 1), Number(roof.gbps, 1)};
 }
 
-Row ToRow(const InstructionTiming& timing) {
+TableRow ToRow(const InstructionTiming& timing) {
   return {timing.name,
           timing.mnemonic,
           timing.feature,
@@ -49,17 +49,17 @@ Row ToRow(const InstructionTiming& timing) {
           Percent(timing.spread)};
 }
 
-Row ToRow(const SweepPoint& point) {
+TableRow ToRow(const SweepPoint& point) {
   return {Size(point.bytes),          Number(point.read_gbps, 1),      Number(point.write_gbps, 1),
           Number(point.copy_gbps, 1), Number(point.latency_cycles, 1), Number(point.latency_ns, 1),
           Percent(point.spread)};
 }
 
-Row ToRow(const CacheSize& cache) {
+TableRow ToRow(const CacheSize& cache) {
   return {fmt::format("L{}", cache.level), Size(cache.measured_bytes), Size(cache.reported_bytes)};
 }
 
-Row ToRow(const MixTiming& timing) {
+TableRow ToRow(const MixTiming& timing) {
   return {timing.mix,
           Number(timing.cycles, 2),
           Number(timing.per_cycle, 2),
@@ -68,13 +68,13 @@ Row ToRow(const MixTiming& timing) {
           Percent(timing.spread)};
 }
 
-Row ToRow(const UnitGroup& group) {
+TableRow ToRow(const UnitGroup& group) {
   return {std::to_string(group.units), fmt::to_string(fmt::join(group.instructions, " "))};
 }
 
 template <class Item>
-std::string Section(Row heading, const std::vector<Item>& items) {
-  std::vector<Row> rows = {std::move(heading)};
+std::string Section(TableRow heading, const std::vector<Item>& items) {
+  std::vector<TableRow> rows = {std::move(heading)};
   for (const Item& item : items) rows.push_back(ToRow(item));
   return items.empty() ? "" : '\n' + Table(rows);
 }
@@ -94,17 +94,17 @@ std::string RooflineText(const Roofline& roofline) {
 // A triangle: the pairs come in the order of its columns.
 std::string PairsText(const std::vector<PairTiming>& pairs) {
   if (pairs.empty()) return "";
-  Row names = {pairs.front().first};
+  TableRow names = {pairs.front().first};
   for (const PairTiming& pair : pairs) {
     if (pair.first == names.front()) names.push_back(pair.second);
   }
-  std::vector<Row> rows = {{""}};
+  std::vector<TableRow> rows = {{""}};
   for (size_t index = 0; index < names.size(); ++index) {
     if (index > 0) rows.front().push_back(fmt::format("{:>2}", index));
     rows.push_back({fmt::format("{:>2} {}", index + 1, names[index])});
   }
   for (const PairTiming& pair : pairs) {
-    Row& row = rows[1 + (std::ranges::find(names, pair.second) - names.begin())];
+    TableRow& row = rows[1 + (std::ranges::find(names, pair.second) - names.begin())];
     row.push_back(fmt::format("{:2.0f}", 10 * pair.overlap));
   }
   return "\nOverlap in tenths: 0 if two take turns, 10 if neither slows the other\n" + Table(rows);

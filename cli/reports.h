@@ -3,10 +3,12 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "ridgeline/compare.h"
 #include "ridgeline/devices.h"
 #include "ridgeline/inferencer.h"
 #include "ridgeline/peak.h"
@@ -55,6 +57,16 @@ struct ProfileReport {
   size_t rows = 0;  // Of the text.
 };
 
+struct CompareReport {
+  ModelComparison comparison;
+  std::vector<TensorSummary> inputs;  // Of the first sample.
+  std::set<std::string> made_up;      // The inputs that some sample had no file for.
+  std::vector<std::string> sample_paths;
+  std::optional<double> min_snr;
+
+  bool Passed() const { return !min_snr || comparison.OutputSnr() >= *min_snr; }
+};
+
 struct DevicesReport {
   std::vector<DeviceInfo> devices;
 };
@@ -66,7 +78,7 @@ struct VerifyReport {
 };
 
 using Report = std::variant<RunReport, InspectReport, BenchReport, DevicesReport, VerifyReport,
-                            PeakReport, ProfileReport>;
+                            PeakReport, ProfileReport, CompareReport>;
 
 std::string PeakText(const PeakReport& report);
 

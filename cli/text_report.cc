@@ -3,18 +3,18 @@
 #include <algorithm>
 
 #include "reports.h"
-#include "text_table.h"
+#include "ridgeline/text_table.h"
 
 namespace ridgeline::cli {
 namespace {
 
-Row ToRow(const std::string& name) { return {name}; }
+TableRow ToRow(const std::string& name) { return {name}; }
 
-Row ToRow(const std::pair<const std::string, std::string>& entry) {
+TableRow ToRow(const std::pair<const std::string, std::string>& entry) {
   return {entry.first, entry.second};
 }
 
-Row ToRow(const TensorSummary& tensor) {
+TableRow ToRow(const TensorSummary& tensor) {
   return {tensor.name, std::string(NameOf(tensor.type)), ToString(tensor.shape), tensor.contents};
 }
 
@@ -23,32 +23,32 @@ std::string DimText(const DeclaredDim& dim) {
   return std::to_string(std::get<int64_t>(dim));
 }
 
-Row ToRow(const TensorInfo& tensor) {
+TableRow ToRow(const TensorInfo& tensor) {
   std::string shape = "any shape";
   if (tensor.shape) {
-    Row dims(tensor.shape->size());
+    TableRow dims(tensor.shape->size());
     std::transform(tensor.shape->begin(), tensor.shape->end(), dims.begin(), DimText);
     shape = fmt::format("[{}]", fmt::join(dims, ", "));
   }
   return {tensor.name, std::string(NameOf(tensor.type)), shape};
 }
 
-Row ToRow(const OperatorInfo& op) {
+TableRow ToRow(const OperatorInfo& op) {
   return {op.domain.empty() ? op.type : op.domain + "." + op.type, fmt::format("{:>5}", op.count),
           fmt::format("opset {}", op.opset), op.supported ? "" : "UNSUPPORTED"};
 }
 
-Row ToRow(const NodePlacement& node) {
+TableRow ToRow(const NodePlacement& node) {
   const std::string origin = fmt::to_string(fmt::join(node.nodes, ", "));
   return {node.op, node.device, node.kernel, node.module.empty() ? origin : node.module,
           node.reason};
 }
 
-Row ToRow(const DeviceInfo& device) { return {device.name, device.description}; }
+TableRow ToRow(const DeviceInfo& device) { return {device.name, device.description}; }
 
 template <class Items>
-std::vector<Row> ToRows(const Items& items) {
-  std::vector<Row> rows;
+std::vector<TableRow> ToRows(const Items& items) {
+  std::vector<TableRow> rows;
   rows.reserve(items.size());
   for (const auto& item : items) rows.push_back(ToRow(item));
   return rows;
@@ -76,7 +76,7 @@ std::string Render(const RunReport& report) {
 
 std::string Render(const InspectReport& report) {
   const ModelInfo& info = report.info;
-  std::string text = info.producer.empty() ? "" : Section("Producer", Row{info.producer});
+  std::string text = info.producer.empty() ? "" : Section("Producer", TableRow{info.producer});
   text += Section("Metadata", info.metadata) + Section("Inputs", info.inputs) +
           Section("Outputs", info.outputs) + Section("Operators", info.operators) +
           Section("Tensors", info.tensor_names);
@@ -104,8 +104,24 @@ std::string Render(const ProfileReport& report) {
   return Section("Inputs", report.inputs) + ToText(report.profile, report.rows);
 }
 
+std::string Render(const CompareReport& report) {
+  std::string text =
+      Section(report.comparison.samples > 1 ? "Inputs of the first sample" : "Inputs",
+              report.inputs) +
+      '\n' + ToText(report.comparison);
+  if (!report.made_up.empty()) {
+    text += Printable(fmt::format("Made-up inputs: {}. Real data can give very different figures.",
+                                  fmt::join(report.made_up, ", "))) +
+            '\n';
+  }
+  if (!report.min_snr) return text;
+  return text + (report.Passed()
+                     ? fmt::format("ok: every output reaches {} dB\n", *report.min_snr)
+                     : fmt::format("FAIL: an output is under {} dB\n", *report.min_snr));
+}
+
 std::string Render(const VerifyReport& report) {
-  std::vector<Row> rows;
+  std::vector<TableRow> rows;
   for (const CaseResult& result : report.results) {
     const std::string device = result.device + Mention(result.precision);
     if (!result.error.empty()) rows.push_back({"FAIL", result.name, device, result.error});

@@ -9,6 +9,7 @@
 
 #include "arguments.h"
 #include "arrays.h"
+#include "compare.h"
 #include "peak.h"
 #include "ridgeline/devices.h"
 #include "ridgeline/inferencer.h"
@@ -215,6 +216,7 @@ NB_MODULE(_core, module) {
   DefineErrors(module);
   DefineProfile(module);
   DefineInferencer(module);
+  DefineCompare(module);
   DefinePeak(module);
   module.def(
       "devices", [] { return ToList(ListDevices(), FromDevice); },

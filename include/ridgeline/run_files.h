@@ -23,6 +23,18 @@ struct RunConfig {
 /// Other keys go to `notes`. @throws InvalidError naming the file, the key and the cause.
 RunConfig ReadRunConfig(const std::filesystem::path& path, Notes* notes = nullptr);
 
+/// One set of inputs, and the file or folder that stands for it.
+struct Sample {
+  std::filesystem::path path;
+  TensorFiles inputs;
+};
+
+/// The samples in a folder, in the order of their names. Each is a folder of files that are named
+/// after inputs, a run config, or a tensor file for the input called `input`.
+/// @throws InvalidError if a folder is empty or cannot be read.
+std::vector<Sample> ListSamples(const std::filesystem::path& directory, const std::string& input,
+                                Notes* notes = nullptr);
+
 /// The sizes of dynamic axes, by their declared names.
 using AxisSizes = std::map<std::string, int64_t>;
 

@@ -5,12 +5,14 @@ logits = net.run({"image": image})["logits"]
 """
 
 from ridgeline._core import (
+    Comparison,
     Error,
     Inferencer,
     InvalidError,
     Profile,
     UnsupportedError,
     __version__,
+    compare,
     devices,
     operators,
     peak,
@@ -18,6 +20,7 @@ from ridgeline._core import (
 from ridgeline._records import DeviceInfo, ModelHeader, NodePlacement, SupportedOperator, TensorInfo
 
 __all__ = [
+    "Comparison",
     "DeviceInfo",
     "Error",
     "Inferencer",
@@ -29,6 +32,7 @@ __all__ = [
     "TensorInfo",
     "UnsupportedError",
     "__version__",
+    "compare",
     "devices",
     "operators",
     "peak",

@@ -1,6 +1,7 @@
 // The profile as JSON, and its timeline as a trace.
+#include "report/json.h"
+
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "base/atomic_write.h"
 #include "report/analysis.h"
@@ -8,32 +9,20 @@
 namespace ridgeline {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using report::Dump;
+using report::Json;
 
 constexpr double kMilli = 1e3;
 
-// Names in a model need not be UTF-8.
-std::string Dump(const Json& json, int indent) {
-  return json.dump(indent, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
-}
-
 void AddWork(const Work& work, Json& json) {
-  json.update({{"flops", work.flops},
-               {"executed_flops", work.executed_flops},
-               {"fixed_point_flops", work.fixed_point_flops},
-               {"recomputed_flops", work.recomputed_flops},
-               {"weight_bytes", work.weight_bytes},
-               {"activation_bytes", work.activation_bytes}});
+  report::AddArithmetic(work, json);
+  json.update({{"weight_bytes", work.weight_bytes}, {"activation_bytes", work.activation_bytes}});
 }
 
 Json FromStep(const TimedStep& step, const StepRoof& roof) {
-  Json json = {{"index", roof.step},
-               {"op", step.node.op},
-               {"device", step.node.device},
-               {"kernel", step.node.kernel},
-               {"nodes", step.node.nodes},
-               {"module", step.node.module},
-               {"dtype", step.type == DataType::kUndefined ? Json() : Json(NameOf(step.type))},
+  Json json = {{"index", roof.step}};
+  report::AddNode(step.node, json);
+  json.update({{"dtype", report::FromType(step.type)},
                {"shape", step.shape},
                {"calls", step.calls},
                {"ms", step.seconds * kMilli},
@@ -41,7 +30,7 @@ Json FromStep(const TimedStep& step, const StepRoof& roof) {
                {"saving_ms", roof.saving_seconds * kMilli},
                {"share", roof.share},
                {"bound", report::NameOf(roof.bound)},
-               {"level", roof.level}};
+               {"level", roof.level}});
   AddWork(step.work, json);
   return json;
 }

@@ -375,6 +375,12 @@ Work KernelNote::WorkOf(const Invocation& invocation) const {
   return work;
 }
 
+void PrepareToCount(std::span<const KernelNote> notes) {
+  for (const KernelNote& note : notes) {
+    if (note.kernel.prepare) note.kernel.prepare();
+  }
+}
+
 Binding Bind(const Stage& stage, std::span<const Tensor* const> inputs, const Device& copier,
              std::vector<KernelNote>* notes, bool taps) {
   return Binder(stage, copier, notes, taps).Run(inputs);

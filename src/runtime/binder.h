@@ -20,6 +20,9 @@ struct KernelNote {
   const Label* tapped = nullptr;        // For a tap, whose input has the layout `output`.
 };
 
+// To be called before a run whose work is counted.
+void PrepareToCount(std::span<const KernelNote> notes);
+
 // Binds a stage that is not dynamic to the shapes and strides of `inputs`, and to the elements of
 // the keyed ones. `copier` makes the copies. The binding refers to `stage`, but not to `inputs`.
 // `notes`, if given, gets one for each kernel. With `taps`, which needs `notes`, each labelled

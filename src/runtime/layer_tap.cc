@@ -16,6 +16,7 @@ void LayerTap::RunStage(const Stage& stage, std::span<const Tensor* const> input
     workspace = SystemAllocator()->Allocate(tapped.workspace_bytes);
     own_bases.back() = workspace.get();
   }
+  PrepareToCount(notes);
   tapped.Run(own_bases, [&](size_t index, const Invocation& invocation) {
     const Step& step = tapped.steps[index];
     const KernelNote& note = notes[step.kernel];

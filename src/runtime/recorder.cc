@@ -140,9 +140,7 @@ void Recorder::RunStage(const Stage& stage, std::span<const Tensor* const> input
   if (mode_ != Mode::kCount) {
     return binding->Run(bases, [&](size_t step, const Invocation&) { Mark(known.steps[step]); });
   }
-  for (const KernelNote& note : known.notes) {
-    if (note.kernel.prepare) note.kernel.prepare();
-  }
+  PrepareToCount(known.notes);
   binding->Run(bases, [&](size_t step, const Invocation& invocation) {
     const KernelNote& note = known.notes[binding->steps[step].kernel];
     Count(known.steps[step], note.WorkOf(invocation), note.output);

@@ -2,28 +2,25 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "base/type_dispatch.h"
-#include "ops/block_function.h"
+#include "compare/agreement.h"
+#include "compare/converted.h"
 
 namespace ridgeline {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-std::vector<double> Widen(const Tensor& dense) {
-  std::vector<double> values(dense.size());
-  CastElements(dense.raw_data(), dense.type(), values.data(), DataType::kF64, dense.size());
-  return values;
-}
-
-// Infinite unless both are finite, or they are the same infinity, or both NaN.
-double Distance(double actual, double expected) {
-  if (actual == expected || (std::isnan(actual) && std::isnan(expected))) return 0;
-  return std::isfinite(actual - expected) ? std::abs(actual - expected) : kInfinity;
+Comparison Measure(const std::string& name, const Tensor& actual, const Tensor& expected) {
+  compare::Agreement agreement;
+  agreement.Add(actual, expected, /*sample=*/0);
+  TensorComparison figures;
+  agreement.Report(figures);
+  return {name, figures.max_error, figures.snr.value()};
 }
 
 // Doubles cannot tell large integers apart.
@@ -52,31 +49,25 @@ Comparison Compare(const std::string& name, const Tensor& actual, const Tensor& 
             fmt::format("it is {}{}, not {}{}", NameOf(actual.type()), ToString(actual.shape()),
                         NameOf(expected.type()), ToString(expected.shape()))};
   }
-  const std::vector<double> got = Widen(actual);
-  const std::vector<double> wanted = Widen(expected);
-  Comparison result{name};
-  double signal = 0;
-  double noise = 0;
+  const Tensor got = compare::Converted(actual, DataType::kF64);
+  const Tensor wanted = compare::Converted(expected, DataType::kF64);
+  Comparison result = Measure(name, actual, expected);
   int64_t wrong = 0;
   int64_t first_wrong = 0;
-  for (int64_t i = 0; i < std::ssize(got); ++i) {
-    const double error = Distance(got[i], wanted[i]);
-    const double size = std::isfinite(wanted[i]) ? std::abs(wanted[i]) : 0;
-    signal += size * size;
-    noise += error * error;
-    result.max_error = std::max(result.max_error, error);
+  for (int64_t i = 0, count = got.size(); i < count; ++i) {
+    const double value = wanted.data<double>()[i];
+    const double error = compare::Distance(got.data<double>()[i], value);
+    const double size = std::isfinite(value) ? std::abs(value) : 0;
     const bool close =
         IsFloat(actual.type())
             ? error < kInfinity && error <= tolerances.absolute + tolerances.relative * size
             : SameBits(actual, expected, i);
     if (!close && wrong++ == 0) first_wrong = i;
   }
-  result.snr = noise == 0 ? kInfinity : 10 * std::log10(signal / noise);
   if (wrong > 0) {
     result.problem = fmt::format("{} of {} values differ; {}", wrong, got.size(),
                                  DescribeElement(actual, expected, first_wrong));
-  } else if (std::isnan(result.snr) ? tolerances.min_snr > -kInfinity
-                                    : result.snr < tolerances.min_snr) {
+  } else if (result.snr < tolerances.min_snr) {
     result.problem = fmt::format("the SNR is {:.1f} dB, under {}", result.snr, tolerances.min_snr);
   }
   return result;

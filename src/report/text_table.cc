@@ -1,4 +1,4 @@
-#include "text_table.h"
+#include "ridgeline/text_table.h"
 
 #include <fmt/core.h>
 
@@ -6,12 +6,12 @@
 
 #include "ridgeline/error.h"
 
-namespace ridgeline::cli {
+namespace ridgeline {
 
-std::string Table(std::vector<Row> rows, std::string_view indent) {
+std::string Table(std::vector<TableRow> rows, std::string_view indent) {
   constexpr size_t kMaxWidth = 48;
   std::vector<size_t> widths;
-  for (Row& row : rows) {
+  for (TableRow& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
     for (size_t column = 0; column < row.size(); ++column) {
       row[column] = Printable(row[column]);
@@ -19,7 +19,7 @@ std::string Table(std::vector<Row> rows, std::string_view indent) {
     }
   }
   std::string text;
-  for (const Row& row : rows) {
+  for (const TableRow& row : rows) {
     std::string line(indent);
     for (size_t column = 0; column < row.size(); ++column) {
       line += fmt::format("{:<{}}  ", row[column], widths[column]);
@@ -29,4 +29,4 @@ std::string Table(std::vector<Row> rows, std::string_view indent) {
   return text;
 }
 
-}  // namespace ridgeline::cli
+}  // namespace ridgeline
