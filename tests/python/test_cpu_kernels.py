@@ -1,6 +1,7 @@
 """Each kernel of `cpu`, on each instruction set, against `reference` with the passes off."""
 
 import math
+import os
 
 import numpy as np
 import pytest
@@ -114,28 +115,33 @@ def test_conv(seed, depthwise):
 
 def test_winograd_of_every_size():
     kernels = set()
-    for seed in range(24):
+    sizes = [(3, 2), (4, 4), (6, 5), (7, 7), (8, 12), (13, 16), (23, 30), (36, 35), (2, 50)]
+    for seed in range(36):
         generator = np.random.default_rng(seed)
-        height, width = pick(generator, [(4, 4), (6, 5), (8, 12), (13, 16), (23, 30), (36, 35)])
+        height, width = sizes[seed % len(sizes)]
         channels, filters = pick(generator, (37, 64, 100)), pick(generator, (35, 64, 130))
         pads = pick(generator, ([1, 1, 1, 1], [1, 1, 1, 1], [0, 0, 0, 0], [2, 0, 1, 4]))
         batch = pick(generator, (1, 2))
+        if seed < len(sizes) or min(height, width) < 3:
+            pads, batch = [1, 1, 1, 1], 1
         feeds = {"x": scrambled(generator, batch, channels, height, width)}
         constants = {"w": random(filters, channels, 3, 3) / 20}
-        dilation = 1 + seed % 3 if min(height, width) > 6 else 1
+        dilation = pick(generator, (1, 1, 2, 3)) if min(height, width) > 6 else 1
         shape = (batch, filters, *(np.add([height, width], pads[:2]) + pads[2:] - 2 * dilation))
         conv = f"h = Conv<pads={pads}, dilations={[dilation] * 2}>(x, w)"
         nodes = add_tail(generator, conv, feeds, constants, shape, 1)
         kernels |= {
             name.removesuffix(" with tail") for name in compare(nodes, feeds, constants, snr=95)
         }
-    assert kernels >= {f"winograd conv {size}x{size}" for size in (2, 4)}
+    # Without vectors, arithmetic is too slow for the size of the weights to matter.
+    compact = [] if os.environ["RIDGELINE_SIMD"] == "baseline" else ["4x4 compact"]
+    assert kernels >= {f"winograd conv {kind}" for kind in ("2x2", "4x4", "4x4 mixed", *compact)}
 
 
 @pytest.mark.parametrize("seed", range(36))
 def test_winograd_along_one_axis(seed):
     generator = np.random.default_rng(seed)
-    taps, dilation = (3, 5, 7)[seed % 3], pick(generator, (1, 1, 2, 5))
+    taps, dilation = 2 + seed % 6, pick(generator, (1, 1, 2, 5))
     channels, filters = pick(generator, (32, 37, 70)), pick(generator, (32, 35, 130))
     before, after = pick(generator, [((), ()), ((), ()), ((2,), ()), ((), (1,)), ((2,), (3,))])
     length, (left, right) = pick(generator, (163, 400)), generator.integers(0, 45, 2).tolist()
@@ -152,7 +158,26 @@ def test_winograd_along_one_axis(seed):
     assert any("winograd line" in name for name in compare(nodes, feeds, constants, snr=100))
 
 
-@pytest.mark.parametrize("length", [1, 127, 128, 129])
+@pytest.mark.parametrize("seed", range(24))
+def test_winograd_down_large_and_strided_windows(seed):
+    generator = np.random.default_rng(seed)
+    height, stride = [(7, 2), (5, 1), (5, 2), (4, 2), (11, 4), (6, 1)][seed % 6]
+    kernel = np.array([height, pick(generator, (height, 3, 4))])
+    strides = np.array([stride, pick(generator, (1, 2, 3))])
+    dilation = pick(generator, (1, 2)) if stride == 1 else 1
+    channels, filters = pick(generator, (3, 16, 21)), pick(generator, (64, 70, 130))
+    sizes, pads = generator.integers((18 * stride, 25), 80), generator.integers(0, 6, 4)
+    extent = (kernel - 1) * (dilation, 1) + 1
+    batch = pick(generator, (1, 2))
+    feeds = {"x": scrambled(generator, batch, channels, *sizes)}
+    constants = {"w": random(filters, channels, *kernel) / 20}
+    shape = (batch, filters, *((sizes + pads[:2] + pads[2:] - extent) // strides + 1))
+    window = f"pads={pads.tolist()}, strides={strides.tolist()}, dilations=[{dilation}, 1]"
+    nodes = add_tail(generator, f"h = Conv<{window}>(x, w)", feeds, constants, shape, 1)
+    assert any("winograd line" in name for name in compare(nodes, feeds, constants, snr=100))
+
+
+@pytest.mark.parametrize("length", [1, 20, 129])
 def test_a_line_of_unknown_length_may_be_short(length):
     feeds = {"x": random(1, 32, length)}
     constants = {"w": random(40, 32, 5)}
@@ -161,10 +186,14 @@ def test_a_line_of_unknown_length_may_be_short(length):
     assert_same(load(model).run(feeds)["y"], expected, snr=100)
 
 
-def test_an_infinite_pixel_under_winograd_gives_no_finite_wrong_value():
-    feeds = {"x": random(2, 64, 24, 24)}
-    feeds["x"][0, 3, 11, 12] = np.inf
-    model = build("y = Conv<pads=[1,1,1,1]>(x, w)", feeds, constants={"w": random(64, 64, 3, 3)})
+@pytest.mark.parametrize(
+    ("side", "kernel", "stride"), [(24, 3, 1), (12, 3, 1), (4, 3, 1), (24, 7, 2)]
+)
+def test_an_infinite_pixel_under_winograd_gives_no_finite_wrong_value(side, kernel, stride):
+    feeds = {"x": random(2, 64, side, side)}
+    feeds["x"][0, 3, side - 1, side // 2] = np.inf
+    conv = f"y = Conv<pads={[kernel // 2] * 4}, strides={[stride] * 2}>(x, w)"
+    model = build(conv, feeds, constants={"w": random(64, 64, kernel, kernel)})
     net = load(model)
     assert "winograd" in net.placement()[0].kernel
     actual, expected = net.run(feeds)["y"], load(model, device="reference").run(feeds)["y"]

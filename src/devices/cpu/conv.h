@@ -37,24 +37,8 @@ std::unique_ptr<HeadKernel> CompileDirectConv(const Machine& machine, const Conv
 std::unique_ptr<HeadKernel> CompileDepthwiseConv(const Machine& machine, const Conv& op,
                                                  const Tensor& weights);
 
-// Along an axis of `outputs` pixels. The pixels of a tile lie `dilation` apart, so that many tiles
-// interleave.
-inline int64_t WinogradTileCount(int64_t outputs, int64_t size, int64_t dilation) {
-  return outputs / (size * dilation) * dilation + std::min(outputs % (size * dilation), dilation);
-}
-
-// For a profile: the kernel has `positions` matrices of `matrix` weights in place of `taps`, and
-// multiplies each tile by them all. The transforms do not count.
-void CountWinograd(int64_t tiles, int64_t positions, int64_t taps, int64_t matrix,
-                   KernelWork& profiled);
-
-// 3 x 3 with stride 1, one dilation for both axes and one group, in output tiles of `size`: 2 or 4.
+// Returns null where a direct convolution is the only way, or the faster one. `image` is input 0.
 std::unique_ptr<HeadKernel> CompileWinogradConv(const Machine& machine, const Conv& op,
-                                                const Tensor& weights, int64_t size);
-
-// 3, 5 or 7 taps along one axis, with stride 1, any dilation and one group. Returns null for other
-// convolutions, and for those that a direct one serves as well.
-std::unique_ptr<HeadKernel> CompileLineConv(const Machine& machine, const Conv& op,
-                                            const Tensor& weights, const Fact& image);
+                                                const Tensor& weights, const Fact& image);
 
 }  // namespace ridgeline::cpu

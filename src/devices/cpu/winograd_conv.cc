@@ -1,314 +1,252 @@
 // Winograd convolution. For a block of tiles: transform the input; then, for one panel of filters
 // at a time, multiply at each transformed position and transform the products back. The products
 // never leave the cache, and the weights are read in one sweep.
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <span>
 #include <utility>
-#include <vector>
 
 #include "device/kernel_work.h"
-#include "devices/cpu/contraction.h"
 #include "devices/cpu/conv.h"
-#include "devices/cpu/image_windows.h"
-#include "devices/cpu/packing.h"
-#include "devices/cpu/prefetch.h"
+#include "devices/cpu/whole_numbers.h"
+#include "devices/cpu/winograd_plan.h"
 
 namespace ridgeline::cpu {
 namespace {
 
 constexpr int64_t kFloat = sizeof(float);
-// Keeps the positions of a tile out of each other's cache sets.
-constexpr int64_t kPositionPadding = 16;
-
-struct WinogradWeights {
-  int64_t size;  // Of an output tile.
-  int64_t channels;
-  int64_t filters;
-  const float* packed;  // [panel][position][channel][filter of the panel].
-
-  int64_t positions() const { return (size + 2) * (size + 2); }
-};
+constexpr int64_t kMaxBlockTiles = 48;
 
 class BoundWinograd {
  public:
   BoundWinograd(const Machine& machine, BindContext& context, const Window& window,
                 const WinogradWeights& weights, BoundTail tail)
       : machine_(machine),
-        kernels_(machine.simd.winograd[weights.size / 2 - 1]),
         weights_(weights),
-        image_(context, window),
+        transforms_(weights.scheme.Transforms(machine.simd)),
+        grid_(window, context.Input(0).shape, weights.scheme),
         tail_(std::move(tail)),
-        dilation_(image_.x.dilation),
-        tiles_y_(WinogradTileCount(image_.y.output, weights.size, dilation_)),
-        tiles_x_(WinogradTileCount(image_.x.output, weights.size, dilation_)),
-        tiles_(image_.batch * tiles_y_ * tiles_x_),
-        padded_channels_(RoundUp(weights.channels, machine.simd.lanes)),
-        panel_columns_(
-            std::min(machine.simd.panel_columns, RoundUp(weights.filters, machine.simd.lanes))),
-        panels_(CeilDivide(weights.filters, panel_columns_)) {
-    CutBlocks();
-    const int threads = machine.pool.threads();
-    const int64_t input_rows = shared_input_ ? tiles_ : block_tiles_;
-    input_stride_ = input_rows * padded_channels_ + kPositionPadding;
-    product_stride_ = block_tiles_ * panel_columns_ + kPositionPadding;
-    const int64_t input_size = weights.positions() * input_stride_;
-    inputs_ = shared_input_ ? Scratch<float>(context, input_size)
-                            : Scratch<float>(context, input_size, threads);
-    products_ = {context, weights.positions() * product_stride_, threads};
+        channels_(context.Input(0).shape[1]),
+        tiles_(static_cast<int64_t>(grid_.tiles())),
+        panels_(CeilDivide(weights.filters, weights.panel_columns)) {
+    context.RequireOrder(0, OrderWithInnermost(window.rank() + 2, 1));
+    CutTasks();
+    const int64_t most_tiles = BlockStart(1);
+    const auto [input_layout, input_size] = weights.InputBuffer(most_tiles);
+    const auto [product_layout, product_size] = weights.ProductBuffer(most_tiles);
+    input_layout_ = input_layout;
+    product_layout_ = product_layout;
+    const int threads = parallel_ ? machine.pool.threads() : 1;
+    inputs_ = {context, input_size, threads};
+    products_ = {context, product_size, threads};
     if (KernelWork* profiled = context.ProfiledWork()) {
-      CountWinograd(tiles_, weights.positions(), 9, weights.channels * weights.filters, *profiled);
+      profiled->SetMultiplyAdds(MultiplyAdds(tiles_));
+      profiled->work.weight_bytes +=
+          static_cast<double>(weights.bytes - context.Input(1).size() * kFloat);
     }
   }
 
   void operator()(const Invocation& invocation) const {
-    shared_input_ ? RunByPanels(invocation) : RunByBlocks(invocation);
+    // The block whose transformed input each thread holds.
+    int64_t held[ThreadPool::kMaxThreads];
+    std::fill_n(held, machine_.pool.threads(), -1);
+    const auto run = [&](int64_t task, int thread) {
+      const int64_t block = task / parts_;
+      const bool transformed = parts_ > 1 && std::exchange(held[thread], block) == block;
+      RunTask(invocation, block, task % parts_, transformed, thread);
+    };
+    if (parallel_) return machine_.pool.ParallelFor(blocks_ * parts_, run);
+    for (int64_t block = 0; block < blocks_; ++block) run(block, 0);
   }
 
  private:
+  double MultiplyAdds(int64_t tiles) const {
+    return static_cast<double>(tiles) *
+           static_cast<double>(weights_.scheme.positions() * weights_.depth * weights_.filters);
+  }
+
   // Blocks fit the second cache if the weights do too. Otherwise they are large enough to hide
-  // reading the weights, and with too few of them to go round the threads split the filters.
-  void CutBlocks() {
-    const int64_t tile_bytes = weights_.positions() * (padded_channels_ + panel_columns_) * kFloat;
-    const int64_t weight_bytes =
-        weights_.positions() * weights_.channels * weights_.filters * kFloat;
-    const int64_t fewest = weight_bytes <= machine_.l2_bytes / 2 ? 4 : 8;
-    const int64_t row_tiles = std::clamp<int64_t>(machine_.l2_bytes / 4 / (tile_bytes * kTileRows),
-                                                  fewest, kMaxBlockRows / kTileRows);
-    blocks_ = CeilDivide(tiles_, row_tiles * kTileRows);
-    const int64_t threads = machine_.ThreadsFor(PanelCycles(tiles_) * static_cast<double>(panels_));
-    shared_input_ = threads > 1 && blocks_ < 2 * threads && panels_ >= threads;
-    if (!shared_input_) blocks_ = std::min(tiles_, RoundUp(blocks_, threads));
-    block_tiles_ = CeilDivide(tiles_, blocks_);
+  // reading the weights, and with too few of them to go round the threads split the filters. Each
+  // thread then transforms the input for itself, which is cheaper than reading another core's.
+  void CutTasks() {
+    const int64_t multiple = weights_.tile_multiple;
+    const int64_t tile_bytes =
+        weights_.scheme.positions() * (weights_.depth + weights_.panel_columns) * kFloat;
+    const bool small = weights_.bytes <= machine_.l2_bytes * 3 / 4;
+    const int64_t block_tiles =
+        small ? std::clamp(machine_.l2_bytes / 4 / tile_bytes, kMaxBlockTiles / 2, kMaxBlockTiles)
+              : kMaxBlockTiles;
+    units_ = CeilDivide(tiles_, multiple);
+    blocks_ = CeilDivide(units_, block_tiles / multiple);
+    const int64_t threads =
+        machine_.ThreadsFor(machine_.ProductCycles(MultiplyAdds(std::max(tiles_, kTileRows))));
+    parallel_ = threads > 1;
+    if (parallel_ && !small && blocks_ < threads) {
+      parts_ = panels_;
+      blocks_ = std::min(units_, std::max(blocks_, CeilDivide(threads, parts_)));
+    } else {
+      blocks_ = std::min(units_, RoundUp(blocks_, threads));
+    }
   }
 
-  double PanelCycles(int64_t tiles) const {
-    return machine_.ProductCycles(
-        static_cast<double>(std::max(tiles, kTileRows)) *
-        static_cast<double>(weights_.positions() * weights_.channels * panel_columns_));
+  int64_t BlockStart(int64_t block) const {
+    return std::min(tiles_, PartStart(units_, blocks_, block) * weights_.tile_multiple);
   }
 
-  int64_t BlockStart(int64_t block) const { return PartStart(tiles_, blocks_, block); }
+  std::span<const TilePlace> Locate(int64_t block, TilePlace* room) const {
+    const std::span places(room, BlockStart(block + 1) - BlockStart(block));
+    grid_.Locate(BlockStart(block), places);
+    return places;
+  }
 
-  void RunByBlocks(const Invocation& invocation) const {
-    const double cycles = PanelCycles(block_tiles_) * static_cast<double>(panels_);
-    machine_.ForRanges(blocks_, cycles, [&](int64_t begin, int64_t end, int thread) {
-      float* inputs = inputs_.In(invocation, thread);
-      for (int64_t block = begin; block < end; ++block) {
-        TransformInput(invocation, BlockStart(block), BlockStart(block + 1), inputs);
-        for (int64_t panel = 0; panel < panels_; ++panel) {
-          RunPanel(invocation, block, panel, inputs, thread);
+  int64_t TallTiles(std::span<const TilePlace> places) const {
+    size_t count = places.size();
+    while (count > 0 && places[count - 1].rows.outputs < weights_.scheme.height) --count;
+    return static_cast<int64_t>(count);
+  }
+
+  void RunTask(const Invocation& invocation, int64_t block, int64_t part, bool transformed,
+               int thread) const {
+    TilePlace place_room[kMaxBlockTiles];
+    Patch patch_room[kMaxBlockTiles];
+    const std::span<const TilePlace> places = Locate(block, place_room);
+    const std::span<const Patch> patches = grid_.Outputs(places, patch_room);
+    float* inputs = inputs_.In(invocation, thread);
+    float* products = products_.In(invocation, thread);
+    if (!transformed) {
+      transforms_.input(
+          {places.data(), std::ssize(places), grid_.input_row_step(), grid_.column_step(),
+           channels_, channels_, input_layout_, weights_.scheme.phases, weights_.scheme.columns},
+          invocation.Input<float>(0), inputs);
+    }
+    const int64_t first = PartStart(panels_, parts_, part) * weights_.panel_columns;
+    const int64_t end =
+        std::min(weights_.filters, PartStart(panels_, parts_, part + 1) * weights_.panel_columns);
+    for (int64_t column = first; column < end; column += weights_.panel_columns) {
+      const int64_t columns = std::min(weights_.panel_columns, end - column);
+      // The transforms do too little arithmetic to hide their memory traffic, so the products fetch
+      // for them: the first panel this block's output and residual, the last the next input.
+      PrefetchQueue queue;
+      if (column == first) QueueOutput(invocation, patches, first, end - first, queue);
+      if (column + columns == weights_.filters) QueueInput(invocation, block + 1, queue);
+      weights_.Multiply({inputs, input_layout_, std::ssize(places), TallTiles(places), column,
+                         RoundUp(columns, machine_.simd.lanes), products, product_layout_, queue});
+      transforms_.output({places.data(), std::ssize(places), grid_.output_row_step(),
+                          grid_.column_step(), weights_.filters, columns, product_layout_},
+                         products, tail_.EpilogueAt(invocation, 0, column),
+                         invocation.Output<float>() + column);
+      FinishTail(invocation, patches, column, columns);
+    }
+  }
+
+  void QueueInput(const Invocation& invocation, int64_t block, PrefetchQueue& queue) const {
+    if (block == blocks_ || grid_.column_step() > 1) return;
+    TilePlace places[kMaxBlockTiles];
+    Patch patches[kMaxBlockTiles];
+    for (const auto [pixel, rows, width] : grid_.Inputs(Locate(block, places), patches)) {
+      queue.Add(invocation.Input<float>(0) + pixel * channels_, rows,
+                grid_.input_row_step() * channels_, width * channels_, false);
+    }
+  }
+
+  void QueueOutput(const Invocation& invocation, std::span<const Patch> patches, int64_t column,
+                   int64_t columns, PrefetchQueue& queue) const {
+    if (grid_.column_step() > 1) return;
+    const auto add = [&](const float* data, int64_t stride, bool write) {
+      const int64_t row_stride = grid_.output_row_step() * stride;
+      for (const auto [pixel, rows, width] : patches) {
+        const float* corner = data + pixel * stride;
+        if (columns == stride) queue.Add(corner, rows, row_stride, width * stride, write);
+        for (int64_t row = 0; columns < stride && row < rows; ++row) {
+          queue.Add(corner + row * row_stride, width, stride, columns, write);
         }
       }
-    });
-  }
-
-  void RunByPanels(const Invocation& invocation) const {
-    float* inputs = inputs_.In(invocation);
-    const double cycles = static_cast<double>(weights_.positions() * padded_channels_) / 4;
-    machine_.ForRanges(tiles_, cycles, [&](int64_t begin, int64_t end, int /*thread*/) {
-      TransformInput(invocation, begin, end, inputs + begin * padded_channels_);
-    });
-    machine_.pool.ParallelFor(panels_ * blocks_, [&](int64_t task, int thread) {
-      const int64_t block = task % blocks_;
-      RunPanel(invocation, block, task / blocks_, inputs + BlockStart(block) * padded_channels_,
-               thread);
-    });
-  }
-
-  // The image and the output pixel of a tile's corner.
-  std::tuple<int64_t, int64_t, int64_t> Locate(int64_t tile) const {
-    const auto corner = [&](int64_t index) {
-      return dilation_ == 1 ? index * weights_.size
-                            : index / dilation_ * dilation_ * weights_.size + index % dilation_;
     };
-    return {tile / tiles_x_ / tiles_y_, corner(tile / tiles_x_ % tiles_y_),
-            corner(tile % tiles_x_)};
-  }
-
-  // How many of a tile's pixels lie within `distance` of its corner, along an axis.
-  int64_t PixelsWithin(int64_t distance, int64_t most) const {
-    if (distance <= 0) return 0;
-    return std::min(most, dilation_ == 1 ? distance : CeilDivide(distance, dilation_));
-  }
-
-  void TransformInput(const Invocation& invocation, int64_t begin, int64_t end,
-                      float* inputs) const {
-    const auto inside = [&](int64_t offset) { return PixelsWithin(offset, weights_.size + 2); };
-    for (int64_t index = begin; index < end; ++index, inputs += padded_channels_) {
-      const auto [image, y, x] = Locate(index);
-      const int64_t top = y - image_.y.pad_begin;
-      const int64_t left = x - image_.x.pad_begin;
-      const WinogradTile tile{.row_pixels = image_.x.input,
-                              .pixel_stride = image_.channels * dilation_,
-                              .first_row = inside(-top),
-                              .end_row = inside(image_.y.input - top),
-                              .first_column = inside(-left),
-                              .end_column = inside(image_.x.input - left),
-                              .channels = image_.channels,
-                              .position_stride = input_stride_};
-      const int64_t pixel =
-          (image * image_.y.input + top + tile.first_row * dilation_) * image_.x.input + left +
-          tile.first_column * dilation_;
-      kernels_.transform_input(tile, invocation.Input<float>(0) + pixel * image_.channels, inputs);
+    add(invocation.Output<float>() + column, weights_.filters, true);
+    const Epilogue epilogue = tail_.EpilogueAt(invocation, 0, column);
+    for (const auto& [data, stride] : std::span(epilogue.addends, epilogue.addend_count)) {
+      add(data, stride, false);
     }
   }
 
-  void RunPanel(const Invocation& invocation, int64_t block, int64_t panel, const float* inputs,
-                int thread) const {
-    const int64_t begin = BlockStart(block);
-    const int64_t end = BlockStart(block + 1);
-    const int64_t column = panel * panel_columns_;
-    const int64_t columns = std::min(panel_columns_, weights_.filters - column);
-    const int64_t width = RoundUp(columns, machine_.simd.lanes);
-    const int64_t matrix = weights_.channels * width;
-    const float* b = weights_.packed + column * weights_.positions() * weights_.channels;
-    float* products = products_.In(invocation, thread);
-    PrefetchQueue queue;
-    QueuePrefetches(invocation, block, panel, queue);
-    queue.Divide(weights_.positions());
-    for (int64_t position = 0; position < weights_.positions(); ++position, b += matrix) {
-      queue.Issue();
-      MultiplyBlock(machine_.simd, inputs + position * input_stride_, padded_channels_, b,
-                    products + position * product_stride_, width, end - begin, weights_.channels,
-                    width, b + matrix);
-    }
-    ForEachStrip(block, [&](int64_t first, int64_t count) {
-      TransformOutput(invocation, first, count, column, columns,
-                      products + (first - begin) * width);
-    });
-  }
-
-  // Calls body(first tile, count) for the parts of a block whose tiles adjoin in a row.
-  template <class Body>
-  void ForEachStrip(int64_t block, const Body& body) const {
-    for (int64_t first = BlockStart(block), end = BlockStart(block + 1); first < end;) {
-      const int64_t count = dilation_ > 1 ? 1 : std::min(end - first, tiles_x_ - first % tiles_x_);
-      body(first, count);
-      first += count;
-    }
-  }
-
-  // The transforms do too little arithmetic to hide their memory traffic, so the products fetch for
-  // them: the first panel this block's output and residual, the last the next block's input.
-  void QueuePrefetches(const Invocation& invocation, int64_t block, int64_t panel,
-                       PrefetchQueue& queue) const {
-    if (shared_input_ || blocks_ == 1 || dilation_ > 1) return;
-    const auto add = [&](int64_t which, const float* data, int64_t channels, int64_t height,
-                         int64_t width, int64_t top, int64_t halo, bool write) {
-      ForEachStrip(which, [&](int64_t first, int64_t count) {
-        const auto [image, y, x] = Locate(first);
-        const int64_t row = std::max<int64_t>(y - top, 0);
-        queue.Add(data + ((image * height + row) * width + x) * channels,
-                  std::min(weights_.size + halo, height - row), width * channels,
-                  std::min(count * weights_.size, width - x) * channels, write);
-      });
-    };
-    if (panel == 0) {
-      add(block, invocation.Output<float>(), weights_.filters, image_.y.output, image_.x.output, 0,
-          0, true);
-      const Epilogue epilogue = tail_.EpilogueAt(invocation, 0, 0);
-      for (const auto& [data, stride] : std::span(epilogue.addends, epilogue.addend_count)) {
-        add(block, data, stride, image_.y.output, image_.x.output, 0, 0, false);
+  void FinishTail(const Invocation& invocation, std::span<const Patch> patches, int64_t column,
+                  int64_t columns) const {
+    if (tail_.rest == nullptr) return;
+    const int64_t step = grid_.column_step();
+    for (const Patch& patch : patches) {
+      for (int64_t row = 0; row < patch.rows; ++row) {
+        const int64_t pixel = patch.pixel + row * grid_.output_row_step();
+        tail_.Finish(invocation, invocation.Output<float>() + pixel * weights_.filters + column,
+                     weights_.filters * step, pixel, column, patch.width, columns, step);
       }
-    }
-    if (panel + 1 == panels_ && block + 1 < blocks_) {
-      add(block + 1, invocation.Input<float>(0), image_.channels, image_.y.input, image_.x.input,
-          image_.y.pad_begin, 2, false);
-    }
-  }
-
-  void TransformOutput(const Invocation& invocation, int64_t first, int64_t count, int64_t column,
-                       int64_t columns, const float* products) const {
-    const auto [image, y, x] = Locate(first);
-    const int64_t size = weights_.size;
-    const int64_t corner = (image * image_.y.output + y) * image_.x.output + x;
-    const int64_t pixels = PixelsWithin(image_.x.output - x, count * size);
-    float* output = invocation.Output<float>() + column;
-    WinogradTile tile{.row_pixels = image_.x.output,
-                      .pixel_stride = weights_.filters * dilation_,
-                      .end_row = PixelsWithin(image_.y.output - y, size),
-                      .channels = columns,
-                      .position_stride = product_stride_};
-    for (int64_t done = 0; done < pixels; done += size) {
-      tile.end_column = std::min(size, pixels - done);
-      kernels_.transform_output(tile, products,
-                                tail_.EpilogueAt(invocation, corner + done, column, dilation_),
-                                output + (corner + done) * weights_.filters);
-      products += RoundUp(columns, machine_.simd.lanes);
-    }
-    for (int64_t row = 0; row < tile.end_row; ++row) {
-      const int64_t pixel = corner + row * dilation_ * image_.x.output;
-      tail_.Finish(invocation, output + pixel * weights_.filters, tile.pixel_stride, pixel, column,
-                   pixels, columns, dilation_);
     }
   }
 
   const Machine& machine_;
-  const WinogradKernels& kernels_;
-  WinogradWeights weights_;
-  ImageWindows image_;
+  const WinogradWeights& weights_;
+  const WinogradTransforms& transforms_;
+  TileGrid grid_;
   BoundTail tail_;
-  int64_t dilation_;
-  int64_t tiles_y_;
-  int64_t tiles_x_;
+  int64_t channels_;
   int64_t tiles_;
-  int64_t padded_channels_;
-  int64_t panel_columns_;
   int64_t panels_;
+  int64_t units_ = 0;  // Of WinogradWeights::tile_multiple tiles.
   int64_t blocks_ = 0;
-  int64_t block_tiles_ = 0;
-  bool shared_input_ = false;  // Whether all tiles are transformed first, for all threads.
-  int64_t input_stride_;       // Between positions, as is the next.
-  int64_t product_stride_;
-  Scratch<float> inputs_;    // [position][tile][channel].
-  Scratch<float> products_;  // [position][tile of a block][filter of a panel].
+  int64_t parts_ = 1;  // Of the filters. A task is one part for one block.
+  bool parallel_ = false;
+  PositionLayout input_layout_{};
+  PositionLayout product_layout_{};
+  Scratch<float> inputs_;
+  Scratch<float> products_;
 };
 
 class WinogradConv final : public ConvKernel {
  public:
-  WinogradConv(const Machine& machine, const Conv& op, const Tensor& weights, int64_t size)
-      : ConvKernel(machine, op), weights_{size, weights.shape()[1], weights.shape()[0]} {
-    const Simd& simd = machine.simd;
-    const int64_t column_size = weights_.positions() * weights_.channels;
-    const std::shared_ptr<float> packed =
-        AllocateWeights(machine, column_size * RoundUp(weights_.filters, simd.lanes));
-    // Each panel is first packed as for a direct convolution.
-    const Strides strides = Permute(weights.strides(), Axes{2, 3, 1, 0});
-    const int64_t direct_size = 9 * weights_.channels * simd.panel_columns;
-    const Tensor direct(DataType::kF32, {machine.pool.threads(), direct_size});
-    std::vector<Packer> packers;
-    for (int64_t column = 0; column < weights_.filters; column += simd.panel_columns) {
-      const int64_t columns = std::min(simd.panel_columns, weights_.filters - column);
-      packers.emplace_back(machine,
-                           Layout{DataType::kF32, {3, 3, weights_.channels, columns}, strides}, 3);
-    }
-    machine.pool.ParallelFor(std::ssize(packers), [&](int64_t panel, int thread) {
-      const int64_t column = panel * simd.panel_columns;
-      float* taps = direct.data<float>() + thread * direct_size;
-      packers[panel].Pack(weights.raw_data() + column * strides[3] * kFloat, taps);
-      simd.winograd[size / 2 - 1].transform_weights(taps, packers[panel].size() / 9,
-                                                    packed.get() + column * column_size);
-    });
-    packed_.data = packed;
-    weights_.packed = packed.get();
-  }
+  // `direct`, if there is one, serves the images that turn out too small.
+  WinogradConv(const Machine& machine, const Conv& op, const Tensor& weights,
+               const WinogradPlan& plan, std::unique_ptr<HeadKernel> direct)
+      : ConvKernel(machine, op),
+        weights_(WinogradWeights::Make(machine, weights, plan.scheme, plan.form)),
+        form_(plan.form),
+        direct_(std::move(direct)) {}
 
   std::string Name() const override {
-    return "winograd conv " + std::to_string(weights_.size) + "x" + std::to_string(weights_.size);
+    if (!weights_->scheme.square()) return "winograd line conv";
+    constexpr const char* kForms[] = {"", " mixed", " compact"};
+    return fmt::format("winograd conv {0}x{0}{1}", weights_->scheme.width,
+                       kForms[static_cast<int>(form_)]);
   }
 
-  BoundKernel Bind(BindContext& context, const Shape& /*shape*/, BoundTail tail) const override {
-    return BoundWinograd(machine_, context, op_.window, weights_, std::move(tail));
+  bool Reads(size_t input) const override { return input != 1; }
+
+  BoundKernel Bind(BindContext& context, const Shape& shape, BoundTail tail) const override {
+    if (direct_ && !PlanWinograd(machine_, op_, context.Input(1).shape, context.Input(0).shape)) {
+      return direct_->Bind(context, shape, std::move(tail));
+    }
+    return BoundWinograd(machine_, context, op_.window, *weights_, std::move(tail));
   }
 
  private:
-  WinogradWeights weights_;
+  std::unique_ptr<WinogradWeights> weights_;
+  WeightForm form_;
+  std::unique_ptr<HeadKernel> direct_;
 };
 
 }  // namespace
 
 std::unique_ptr<HeadKernel> CompileWinogradConv(const Machine& machine, const Conv& op,
-                                                const Tensor& weights, int64_t size) {
-  return std::make_unique<WinogradConv>(machine, op, weights, size);
+                                                const Tensor& weights, const Fact& image) {
+  const std::optional<WinogradPlan> plan =
+      PlanWinograd(machine, op, weights.shape(), LikelyShape(op.window, image));
+  if (!plan || AreWholeNumbers(weights)) return nullptr;
+  // A sequence of unknown length is often very short, as when it is streamed.
+  const size_t axis = plan->scheme.axis + 2;
+  const bool known = image.shape && axis < image.dims().size() && image.dims()[axis].known();
+  const bool may_be_short = !known && !plan->scheme.square() && plan->scheme.columns == 1;
+  return std::make_unique<WinogradConv>(
+      machine, op, weights, *plan,
+      may_be_short ? CompileDirectConv(machine, op, weights) : nullptr);
 }
 
 }  // namespace ridgeline::cpu

@@ -117,31 +117,7 @@ struct WindowRow {
   float* output;  // [x.output][channels].
 };
 
-// One tile of Winograd's F(size x size, 3 x 3), on channels-last data. Its (size + 2)^2 transformed
-// positions lie `position_stride` apart.
-struct WinogradTile {
-  int64_t row_pixels;  // The width of the image.
-  int64_t pixel_stride;
-  // The rows and columns of the tile that lie inside the image. The others read as zero, and are
-  // not written.
-  int64_t first_row, end_row, first_column, end_column;
-  int64_t channels;
-  int64_t position_stride;
-};
-
-// Along one axis a tile has this many, whatever the number of taps, and only its columns count.
-inline constexpr int64_t kLinePositions = 8;
-
-struct WinogradKernels {
-  // From weights[taps][count] to positions[...][count]; `count` is whole vectors.
-  void (*transform_weights)(const float* weights, int64_t count, float* positions);
-  // `image` is the tile's first pixel inside the image. Positions are padded to whole vectors.
-  void (*transform_input)(const WinogradTile& tile, const float* image, float* positions);
-  // The epilogue's rows are the image's pixels.
-  void (*transform_output)(const WinogradTile& tile, const float* positions,
-                           const Epilogue& epilogue, float* image);
-};
-
+struct WinogradKernels;
 struct AttentionKernels;
 struct FixedKernels;
 
@@ -193,9 +169,7 @@ struct Simd {
   // Output x is the window's sum, divided by row_divisor * column_divisors[x].
   void (*average_pool_row)(const WindowRow& row, float row_divisor, const float* column_divisors);
 
-  WinogradKernels winograd[2];       // For sizes 2 and 4.
-  WinogradKernels line_winograd[3];  // For 3, 5 and 7 taps.
-
+  const WinogradKernels* winograd;
   const AttentionKernels* attention;
 
   // The ways that this processor has to multiply in fixed point, fastest last. There may be none.

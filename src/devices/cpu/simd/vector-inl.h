@@ -106,15 +106,16 @@ HWY_INLINE Vector Smaller(Vector a, Vector b) {
 }
 
 // Applies the epilogue to a tile whose corner is (row, column) of the block, and stores the first
-// `rows` rows. `last` is the lane count of each row's last vector.
+// `rows` rows, which lie `step` apart. `last` is the lane count of each row's last vector.
 template <int kRows, int kVectors, class Count>
 HWY_INLINE void FinishTile(Vector (&tile)[kRows][kVectors], const Epilogue& epilogue, float* block,
-                           int64_t stride, int64_t row, int64_t column, int64_t rows, Count last) {
+                           int64_t stride, int64_t row, int64_t column, int64_t rows, Count last,
+                           int64_t step = 1) {
   for (int index = 0; index < epilogue.addend_count; ++index) {
     const int64_t addend_stride = epilogue.addends[index].row_stride;
     const float* addend = epilogue.addends[index].data + row * addend_stride + column;
     RIDGELINE_UNROLL
-    for (int m = 0; m < kRows; ++m, addend += addend_stride) {
+    for (int m = 0; m < kRows; ++m, addend += addend_stride * step) {
       if (m >= rows) break;
       RIDGELINE_UNROLL
       for (int n = 0; n < kVectors; ++n) {
@@ -128,7 +129,7 @@ HWY_INLINE void FinishTile(Vector (&tile)[kRows][kVectors], const Epilogue& epil
   const Vector high = Splat(epilogue.high);
   float* out = block + row * stride + column;
   RIDGELINE_UNROLL
-  for (int m = 0; m < kRows; ++m, out += stride) {
+  for (int m = 0; m < kRows; ++m, out += stride * step) {
     if (m >= rows) break;
     RIDGELINE_UNROLL
     for (int n = 0; n < kVectors; ++n) {

@@ -9,7 +9,12 @@
 #define HWY_TARGET_INCLUDE "devices/cpu/simd/winograd.cc"
 #include <hwy/foreach_target.h>
 
+#include <array>
+#include <span>
+#include <utility>
+
 #include "devices/cpu/simd/vector-inl.h"
+#include "devices/cpu/simd/winograd.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ridgeline::cpu::HWY_NAMESPACE {
@@ -142,133 +147,368 @@ HWY_INLINE void TransformSquare(const Reader& read, const Writer& write) {
   }
 }
 
-// A writer for TransformSquare that stores position after position.
+// Gives `pointer`, and moves it on. Left alone, the compiler works out all the addresses of a tile
+// beforehand, and spills them.
+template <class T>
+HWY_INLINE T* Step(T*& pointer, int64_t stride) {
+  asm("" : "+r"(pointer));
+  return std::exchange(pointer, pointer + stride);
+}
+
 template <int kSide>
-struct PositionWriter {
-  HWY_INLINE void operator()(int row, const Vector (&values)[kSide]) const {
-    RIDGELINE_UNROLL
-    for (int i = 0; i < kSide; ++i) Write(values[i], positions + (row * kSide + i) * stride);
-  }
+HWY_INLINE void WritePositions(const Vector (&values)[kSide], float* first, int64_t stride) {
+  RIDGELINE_UNROLL
+  for (int i = 0; i < kSide; ++i) Write(values[i], Step(first, stride));
+}
 
-  float* positions;
-  int64_t stride;
-};
+// Calls body(a vector of the first tap, its place in the first position).
+template <int kTaps, class Body>
+HWY_INLINE void ForEachWeight(const float* taps, int64_t depth, int64_t width, float* positions,
+                              const Body& body) {
+  for (int64_t k = 0; k < depth; ++k) {
+    for (int64_t n = 0; n < width; n += kLanes) {
+      body(taps + k * kTaps * width + n, positions + k * width + n);
+    }
+  }
+}
 
 template <int kSize>
-void TransformWeights(const float* weights, int64_t count, float* positions) {
-  for (int64_t i = 0; i < count; i += kLanes) {
+void TransformSquareWeights(const float* taps, int64_t depth, int64_t width, float* positions) {
+  const int64_t matrix = depth * width;
+  ForEachWeight<9>(taps, depth, width, positions, [&](const float* from, float* to) HWY_ATTR {
     TransformSquare<3, kSize + 2, TransformWeightLine<kSize>>(
-        [&](int row, int column)
-            HWY_ATTR { return Read(weights + (row * 3 + column) * count + i); },
-        PositionWriter<kSize + 2>{positions + i, count});
-  }
+        [&](int row, int column) HWY_ATTR { return Read(from + (row * 3 + column) * width); },
+        [&](int row, const Vector(&values)[kSize + 2])
+            HWY_ATTR { WritePositions(values, to + row * (kSize + 2) * matrix, matrix); });
+  });
 }
-
-template <int kSize>
-void TransformInput(const WinogradTile& given, const float* image, float* positions) {
-  constexpr int kSide = kSize + 2;
-  const WinogradTile tile = given;  // A copy, which the stores cannot change.
-  const int64_t row_stride = tile.row_pixels * tile.pixel_stride;
-  const bool inside =
-      tile.end_row - tile.first_row == kSide && tile.end_column - tile.first_column == kSide;
-  int64_t channel = 0;
-  for (; inside && channel + kLanes <= tile.channels; channel += kLanes) {
-    TransformSquare<kSide, kSide, TransformInputLine<kSize>>(
-        [&](int row, int column) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
-          return Read(image + row * row_stride + column * tile.pixel_stride + channel);
-        },
-        PositionWriter<kSide>{positions + channel, tile.position_stride});
-  }
-  for (; channel < tile.channels; channel += kLanes) {
-    const int64_t count = std::min(kLanes, tile.channels - channel);
-    TransformSquare<kSide, kSide, TransformInputLine<kSize>>(
-        [&](int row, int column) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
-          if (row < tile.first_row || row >= tile.end_row) return Zeros();
-          if (column < tile.first_column || column >= tile.end_column) return Zeros();
-          return Read(image + (row - tile.first_row) * row_stride +
-                          (column - tile.first_column) * tile.pixel_stride + channel,
-                      count);
-        },
-        PositionWriter<kSide>{positions + channel, tile.position_stride});
-  }
-}
-
-template <int kSize>
-void TransformOutput(const WinogradTile& given, const float* positions, const Epilogue& epilogue,
-                     float* image) {
-  constexpr int kSide = kSize + 2;
-  const WinogradTile tile = given;
-  for (int64_t channel = 0; channel < tile.channels; channel += kLanes) {
-    const int64_t count = std::min(kLanes, tile.channels - channel);
-    TransformSquare<kSide, kSize, TransformOutputLine<kSize>>(
-        [&](int row, int column) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
-          return Read(positions + (row * kSide + column) * tile.position_stride + channel);
-        },
-        [&](int row, const Vector(&values)[kSize]) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
-          if (row >= tile.end_row) return;
-          Vector pixels[kSize][1];
-          RIDGELINE_UNROLL
-          for (int i = 0; i < kSize; ++i) pixels[i][0] = values[i];
-          FinishTile(pixels, epilogue, image, tile.pixel_stride, row * tile.row_pixels, channel,
-                     tile.end_column, count);
-        });
-  }
-}
-
-template <int kSize>
-constexpr WinogradKernels kKernels = {TransformWeights<kSize>, TransformInput<kSize>,
-                                      TransformOutput<kSize>};
 
 constexpr int kLineSize = kLinePositions - 2;
 
 template <int kTaps>
-void TransformLineWeights(const float* weights, int64_t count, float* positions) {
-  for (int64_t i = 0; i < count; i += kLanes) {
+void TransformLineWeights(const float* taps, int64_t depth, int64_t width, float* positions) {
+  ForEachWeight<kTaps>(taps, depth, width, positions, [&](const float* from, float* to) HWY_ATTR {
     Vector in[kTaps];
     Vector out[kLinePositions];
-    for (int tap = 0; tap < kTaps; ++tap) in[tap] = Read(weights + tap * count + i);
+    for (int tap = 0; tap < kTaps; ++tap) in[tap] = Read(from + tap * width);
     TransformWeightLine<kLineSize, kTaps>(in, out);
-    PositionWriter<kLinePositions>{positions + i, count}(0, out);
+    WritePositions(out, to, depth * width);
+  });
+}
+
+// The kernels below take their arguments by value, which their stores cannot change.
+
+template <int kSize>
+void TransformSquareInput(const TileBlock block, const float* image, float* positions) {
+  constexpr int kSide = kSize + 2;
+  const int64_t row_stride = block.row_step * block.pixel_size;
+  const int64_t column_stride = block.column_step * block.pixel_size;
+  for (int64_t tile = 0; tile < block.count; ++tile) {
+    const TilePlace place = block.places[tile];
+    const bool inside = place.rows.Holds(0, kSide) && place.columns.Holds(0, kSide);
+    int64_t corner = place.input * block.pixel_size;
+    float* to = positions + block.layout.TileOffset(tile);
+    const auto write = [&](int row, const Vector(&values)[kSide]) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+      WritePositions(values, to + row * block.layout.row_stride, block.layout.position_stride);
+    };
+    for (int64_t left = block.channels; left > 0; left -= kLanes) {
+      if (inside && left >= kLanes) {
+        const float* top = image + corner;
+        const float* from = nullptr;
+        TransformSquare<kSide, kSide, TransformInputLine<kSize>>(
+            [&](int row, int column) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+              if (row == 0) from = Step(top, column_stride);
+              // The next tile's new columns. Rows lie too far apart for the processor to guess
+              // them.
+              if (column >= 2) __builtin_prefetch(from + kSize * column_stride);
+              return Read(Step(from, row_stride));
+            },
+            write);
+      } else {
+        TransformSquare<kSide, kSide, TransformInputLine<kSize>>(
+            [&](int row, int column) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+              if (!place.rows.Holds(row) || !place.columns.Holds(column)) return Zeros();
+              return Read(image + (corner + row * row_stride + column * column_stride),
+                          std::min(kLanes, left));
+            },
+            write);
+      }
+      corner += kLanes;
+      to += block.layout.vector_stride;
+    }
   }
 }
 
-void TransformLineInput(const WinogradTile& given, const float* image, float* positions) {
-  const WinogradTile tile = given;
-  ForEachVector(tile.channels, [&](int64_t channel, auto count) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
-    Vector in[kLinePositions];
-    Vector out[kLinePositions];
-    RIDGELINE_UNROLL
-    for (int i = 0; i < kLinePositions; ++i) {
-      const bool inside = i >= tile.first_column && i < tile.end_column;
-      in[i] = inside ? Read(image + (i - tile.first_column) * tile.pixel_stride + channel, count)
-                     : Zeros();
+// Each step may write up to a vector past its part, so they go in ascending order.
+void TransformLineInput(const TileBlock block, const float* image, float* positions) {
+  const int64_t row_stride = block.row_step * block.pixel_size;
+  const int64_t stride = block.layout.position_stride;
+  const int64_t run = block.columns * block.channels;
+  const auto clear = [&](float* from, float* end) HWY_ATTR {
+    for (const Vector zeros[kLinePositions] = {}; from < end; from += kLanes) {
+      WritePositions(zeros, from, stride);
     }
-    TransformInputLine<kLineSize>(in, out);
-    PositionWriter<kLinePositions>{positions + channel, tile.position_stride}(0, out);
-  });
+  };
+  for (int64_t tile = 0; tile < block.count; ++tile) {
+    const TilePlace place = block.places[tile];
+    const int64_t begin = place.columns.first * block.channels;
+    const int64_t end = place.columns.end * block.channels;
+    const bool inside = place.rows.Holds(0, kLinePositions * block.phases);
+    float* to = positions + block.layout.TileOffset(tile);
+    for (int64_t phase = 0; phase < block.phases; ++phase, to += run) {
+      const int64_t corner = place.input * block.pixel_size + phase * row_stride + begin;
+      clear(to, to + begin);
+      ForEachVector(end - begin, [&](int64_t k, auto count) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+        Vector in[kLinePositions];
+        Vector out[kLinePositions];
+        if (HWY_LIKELY(inside)) {
+          const float* from = image + corner + k;
+          RIDGELINE_UNROLL
+          for (Vector& value : in) value = Read(Step(from, block.phases * row_stride), count);
+        } else {
+          RIDGELINE_UNROLL
+          for (int i = 0; i < kLinePositions; ++i) {
+            const int64_t row = i * block.phases;
+            in[i] = place.rows.Holds(row + phase)
+                        ? Read(image + (corner + row * row_stride + k), count)
+                        : Zeros();
+          }
+        }
+        TransformInputLine<kLineSize>(in, out);
+        WritePositions(out, to + begin + k, stride);
+      });
+      clear(to + end, to + run);
+    }
+  }
+}
+
+// Finishes the first `pixels` of `values`, which lie `step` pixels apart from `pixel` on.
+template <int kCount, class Count>
+HWY_INLINE void FinishPixels(const Vector (&values)[kCount], int64_t pixels, int64_t pixel,
+                             int64_t step, int64_t channel, Count count, const Epilogue& epilogue,
+                             int64_t pixel_size, float* image) {
+  Vector tile[kCount][1];
+  RIDGELINE_UNROLL
+  for (int i = 0; i < kCount; ++i) tile[i][0] = values[i];
+  FinishTile(tile, epilogue, image, pixel_size, pixel, channel, pixels, count, step);
+}
+
+template <int kSize>
+void TransformSquareOutput(const TileBlock block, const float* positions, const Epilogue epilogue,
+                           float* image) {
+  for (int64_t tile = 0; tile < block.count; ++tile) {
+    const TilePlace place = block.places[tile];
+    const float* first = positions + block.layout.TileOffset(tile);
+    ForEachVector(block.channels, [&](int64_t n, auto count) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+      const float* top = first + n;
+      const float* from = nullptr;
+      TransformSquare<kSize + 2, kSize, TransformOutputLine<kSize>>(
+          [&](int row, int /*column*/) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+            if (row == 0) from = Step(top, block.layout.position_stride);
+            return Read(Step(from, block.layout.row_stride));
+          },
+          [&](int row, const Vector(&values)[kSize]) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+            if (row >= place.rows.outputs) return;
+            FinishPixels(values, place.columns.outputs, place.output + row * block.row_step,
+                         block.column_step, n, count, epilogue, block.pixel_size, image);
+          });
+    });
+  }
 }
 
 template <int kOutputs>
-void TransformLineOutput(const WinogradTile& given, const float* positions,
-                         const Epilogue& epilogue, float* image) {
-  const WinogradTile tile = given;
-  ForEachVector(tile.channels, [&](int64_t channel, auto count) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
-    Vector in[kLinePositions];
-    Vector out[kOutputs];
-    Vector pixels[kOutputs][1];
-    RIDGELINE_UNROLL
-    for (int i = 0; i < kLinePositions; ++i)
-      in[i] = Read(positions + i * tile.position_stride + channel);
-    TransformOutputLine<kLineSize, kOutputs>(in, out);
-    RIDGELINE_UNROLL
-    for (int i = 0; i < kOutputs; ++i) pixels[i][0] = out[i];
-    FinishTile(pixels, epilogue, image, tile.pixel_stride, 0, channel, tile.end_column, count);
-  });
+void TransformLineOutput(const TileBlock block, const float* positions, const Epilogue epilogue,
+                         float* image) {
+  for (int64_t tile = 0; tile < block.count; ++tile) {
+    const TilePlace place = block.places[tile];
+    const float* first = positions + block.layout.TileOffset(tile);
+    ForEachVector(block.channels, [&](int64_t n, auto count) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+      Vector in[kLinePositions];
+      Vector out[kOutputs];
+      const float* from = first + n;
+      RIDGELINE_UNROLL
+      for (Vector& value : in) value = Read(Step(from, block.layout.position_stride));
+      TransformOutputLine<kLineSize, kOutputs>(in, out);
+      FinishPixels(out, place.rows.outputs, place.output, block.row_step, n, count, epilogue,
+                   block.pixel_size, image);
+    });
+  }
 }
 
+template <int kSize>
+constexpr WinogradTransforms kSquare = {TransformSquareWeights<kSize>, TransformSquareInput<kSize>,
+                                        TransformSquareOutput<kSize>};
+
 template <int kTaps>
-constexpr WinogradKernels kLineKernels = {TransformLineWeights<kTaps>, TransformLineInput,
-                                          TransformLineOutput<kLinePositions + 1 - kTaps>};
+constexpr WinogradTransforms kLine = {TransformLineWeights<kTaps>, TransformLineInput,
+                                      TransformLineOutput<kLinePositions + 1 - kTaps>};
+
+// Compact weights. With the points p = 1 / sqrt 2 and 2 p, and t = p g1, the six positions of three
+// taps are these multiples of g0, (g0 + g2 / 2) +- t, (g0 / 2 + g2) +- t and g2:
+constexpr const auto& kTable = kCoefficients<4>;
+constexpr float kCompactScales[kCompactSide] = {1 / kTable.all[0],        kTable.weights[0][0],
+                                                kTable.weights[0][0],     2 * kTable.weights[1][0],
+                                                2 * kTable.weights[1][0], 1};
+constexpr float kPoint = kTable.powers[0][1];
+constexpr int kGroupTiles = kHas32Registers ? 4 : 2;
+
+// The same down the window: a row of positions is one row of taps, plus `middle` times the middle
+// row, plus half of another. If `middle` is zero, it is the first alone.
+struct RowMix {
+  int kept;
+  int halved;
+  float middle;
+};
+constexpr RowMix kRowMixes[kCompactSide] = {
+    {0}, {0, 2, kPoint}, {0, 2, -kPoint}, {2, 0, kPoint}, {2, 0, -kPoint}, {2}};
+
+HWY_INLINE Vector MixRows(const float* kept, const float* middle, const float* halved,
+                          Vector factor) {
+  return hn::MulAdd(Read(halved), Splat(0.5F), hn::MulAdd(Read(middle), factor, Read(kept)));
+}
+
+void CompactWeights(const float* taps, int64_t depth, bool mix, float* packed) {
+  for (int64_t k = 0; k < depth; ++k, taps += 9 * kLanes) {
+    for (int64_t column = 0; column < 3; ++column) {
+      const auto tap = [&](int64_t row) { return taps + (row * 3 + column) * kLanes; };
+      const Vector scale = Splat(column == 1 ? kPoint : 1);
+      for (int64_t row = 0; row < (mix ? kCompactSide : 3); ++row) {
+        const auto [kept, halved, middle] = mix ? kRowMixes[row] : RowMix{static_cast<int>(row)};
+        const Vector value =
+            middle == 0 ? Read(tap(kept)) : MixRows(tap(kept), tap(1), tap(halved), Splat(middle));
+        const int64_t place = mix ? row * depth + k : k * 3 + row;
+        Write(hn::Mul(value, scale), packed + (place * 3 + column) * kLanes);
+      }
+    }
+  }
+}
+
+// One row of positions of one group of tiles, over a part of the depth.
+struct RowStep {
+  const float* inputs;
+  const float* weights;  // Its first three taps. With mixing, those of the window's first row.
+  int64_t weight_stride;
+  int64_t depth;
+  int row;
+  bool accumulates;
+  float* products;
+  int64_t position_stride;
+  int64_t tile_stride;
+  const char* prefetch;
+  int64_t prefetch_step;
+};
+
+template <int kTiles, bool kMixes>
+HWY_NOINLINE void MultiplyRow(const RowStep& step) {
+  Vector sums[kCompactSide][kTiles];
+  RIDGELINE_UNROLL
+  for (int i = 0; i < kCompactSide * kTiles; ++i) sums[i / kTiles][i % kTiles] = Zeros();
+  const RowMix mix = kRowMixes[step.row];
+  const Vector factor = Splat(mix.middle);
+  const int64_t weight_stride = step.weight_stride;
+  const float* kept = step.weights + (kMixes ? mix.kept * 3 * kLanes : 0);
+  const float* middle = step.weights + 3 * kLanes;
+  const float* halved = step.weights + mix.halved * 3 * kLanes;
+  const char* prefetch = step.prefetch;
+  const int64_t prefetch_step = step.prefetch_step;
+  const float* a = step.inputs;
+  const auto add = [&](int position, Vector weight) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+    RIDGELINE_UNROLL
+    for (int m = 0; m < kTiles; ++m) {
+      const Vector value = Splat(a[(position * kGroupTiles + m) * kLanes]);
+      sums[position][m] = InRegister(hn::MulAdd(value, weight, sums[position][m]));
+    }
+  };
+  const auto tap = [&](int64_t i) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+    if constexpr (!kMixes) return InRegister(Read(kept + i * kLanes));
+    return InRegister(MixRows(kept + i * kLanes, middle + i * kLanes, halved + i * kLanes, factor));
+  };
+  for (int64_t left = step.depth; left > 0; left -= kLanes) {
+    for (const float* end = a + std::min(left, kLanes); a != end; ++a) {
+      const Vector first = tap(0);
+      const Vector last = tap(2);
+      const Vector odd = tap(1);
+      add(0, first);
+      add(5, last);
+      const Vector even[2] = {hn::MulAdd(last, Splat(0.5F), first),
+                              hn::MulAdd(first, Splat(0.5F), last)};
+      RIDGELINE_UNROLL
+      for (int pair = 0; pair < 2; ++pair) {
+        add(2 * pair + 1, hn::Add(even[pair], odd));
+        add(2 * pair + 2, hn::Sub(even[pair], odd));
+      }
+      kept += weight_stride;
+      middle += weight_stride;
+      halved += weight_stride;
+      __builtin_prefetch(prefetch, 0, 2);
+      __builtin_prefetch(prefetch + 64, 0, 2);
+      prefetch += prefetch_step;
+    }
+    a += (kCompactSide * kGroupTiles - 1) * kLanes;
+  }
+  RowStep out = step;
+  RIDGELINE_UNROLL
+  for (int position = 0; position < kCompactSide; ++position) {
+    const Vector scale = Splat(kCompactScales[out.row] * kCompactScales[position]);
+    float* first = Step(out.products, out.position_stride);
+    RIDGELINE_UNROLL
+    for (int m = 0; m < kTiles; ++m) {
+      float* to = Step(first, out.tile_stride);
+      Write(hn::MulAdd(sums[position][m], scale, out.accumulates ? Read(to) : Zeros()), to);
+    }
+  }
+}
+
+template <bool kMixes, int... kCounts>
+constexpr auto ListRows(std::integer_sequence<int, kCounts...> /*counts*/) {
+  return std::array{MultiplyRow<kCounts + 1, kMixes>...};
+}
+
+void MultiplyCompact(const CompactProduct& product) {
+  static constexpr std::array kRows = {
+      ListRows<false>(std::make_integer_sequence<int, kGroupTiles>()),
+      ListRows<true>(std::make_integer_sequence<int, kGroupTiles>())};
+  // All six rows read the same unmixed taps, so those come in parts that fit the first cache.
+  constexpr int64_t kUnmixedDepth = 32;
+  const int64_t part = product.mixed ? product.depth : kUnmixedDepth;
+  const int64_t groups = (product.tiles + kGroupTiles - 1) / kGroupTiles;
+  RowStep step{.weight_stride = (product.mixed ? 3 : 9) * kLanes,
+               .position_stride = product.products_layout.position_stride,
+               .tile_stride = product.products_layout.tile_stride};
+  const int64_t step_bytes = (product.mixed ? 6 : 3) * kLanes * int64_t{sizeof(float)} / 2;
+  step.prefetch_step = (step_bytes + groups - 1) / groups;
+  for (int64_t start = 0; start < product.depth; start += part) {
+    step.depth = std::min(part, product.depth - start);
+    step.accumulates = start > 0;
+    for (step.row = 0; step.row < kCompactSide; ++step.row) {
+      const bool mixes = !product.mixed && kRowMixes[step.row].middle != 0;
+      step.weights =
+          product.weights + (product.mixed ? step.row * part : start) * step.weight_stride;
+      if (product.mixed || step.row == 0) {
+        step.prefetch = reinterpret_cast<const char*>(step.weights + part * step.weight_stride);
+      }
+      if (!product.mixed && !mixes) step.weights += kRowMixes[step.row].kept * 3 * kLanes;
+      const int64_t tiles = step.row + 1 < kCompactSide ? product.tiles : product.tall_tiles;
+      for (int64_t tile = 0; tile < tiles; tile += kGroupTiles) {
+        const PositionLayout& in = product.inputs_layout;
+        const PositionLayout& out = product.products_layout;
+        step.inputs = product.inputs + in.TileOffset(tile) + step.row * in.row_stride +
+                      start / kLanes * in.vector_stride;
+        step.products = product.products + out.TileOffset(tile) + step.row * out.row_stride;
+        product.upcoming->Issue();
+        kRows[mixes ? 1 : 0][std::min<int64_t>(kGroupTiles, tiles - tile) - 1](step);
+        step.prefetch += step.prefetch_step * step.depth;
+      }
+    }
+  }
+}
+
+constexpr WinogradKernels kKernels = {
+    .squares = {kSquare<2>, kSquare<4>},
+    .lines = {kLine<2>, kLine<3>, kLine<4>, kLine<5>, kLine<6>, kLine<7>},
+    .group_tiles = kGroupTiles,
+    .compact_weights = CompactWeights,
+    .multiply_compact = MultiplyCompact};
 
 }  // namespace
 }  // namespace ridgeline::cpu::HWY_NAMESPACE
@@ -276,9 +516,5 @@ HWY_AFTER_NAMESPACE();
 
 template <>
 void ridgeline::cpu::AddWinogradKernels<HWY_TARGET>(Simd& simd) {
-  simd.winograd[0] = HWY_NAMESPACE::kKernels<2>;
-  simd.winograd[1] = HWY_NAMESPACE::kKernels<4>;
-  simd.line_winograd[0] = HWY_NAMESPACE::kLineKernels<3>;
-  simd.line_winograd[1] = HWY_NAMESPACE::kLineKernels<5>;
-  simd.line_winograd[2] = HWY_NAMESPACE::kLineKernels<7>;
+  simd.winograd = &HWY_NAMESPACE::kKernels;
 }

@@ -1,0 +1,75 @@
+// The weights of a Winograd convolution, and their products with transformed tiles.
+//
+// Transformed 3 x 3 weights are four times as large as the file's, and a layer with few tiles
+// spends its time reading them. Compact weights are transformed along one axis (mixed) or not at
+// all. The product finishes the transform in registers, where it makes a whole row of positions
+// from three taps and uses each for a small group of tiles.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "devices/cpu/machine.h"
+#include "devices/cpu/winograd_tiles.h"
+
+namespace ridgeline::cpu {
+
+enum class WeightForm : uint8_t { kTransformed, kMixed, kTaps };
+
+// The bytes that one filter has for each step of the depth.
+int64_t WeightBytes(WeightForm form, const TileScheme& scheme);
+
+class WinogradWeights {
+ public:
+  // A block of tiles and one panel of the filters.
+  struct Product {
+    const float* inputs;
+    PositionLayout inputs_layout;
+    int64_t tiles;
+    // The last row of positions serves only the last row of outputs, which later tiles lack.
+    int64_t tall_tiles;
+    int64_t column;
+    int64_t width;  // Whole vectors.
+    float* products;
+    PositionLayout products_layout;
+    PrefetchQueue& upcoming;  // All of it is issued, a little at a time.
+  };
+
+  // Room for the transformed values of a block.
+  struct Buffer {
+    PositionLayout layout;
+    int64_t size;
+  };
+
+  static std::unique_ptr<WinogradWeights> Make(const Machine& machine, const Tensor& weights,
+                                               const TileScheme& scheme, WeightForm form);
+  virtual ~WinogradWeights() = default;
+
+  virtual Buffer InputBuffer(int64_t tiles) const;
+  Buffer ProductBuffer(int64_t tiles) const { return MatrixBuffer(tiles, panel_columns); }
+  virtual void Multiply(const Product& product) const = 0;
+
+  const TileScheme scheme;
+  const int64_t depth;
+  const int64_t filters;
+  const int64_t bytes;
+  const int64_t panel_columns;
+  const int64_t tile_multiple;  // Blocks are best a multiple of this.
+
+ protected:
+  WinogradWeights(const Machine& machine, const Tensor& weights, const TileScheme& scheme,
+                  WeightForm form);
+
+  int64_t TilesAt(const Product& product, int64_t position) const {
+    const int64_t last_row = scheme.positions() - scheme.positions() / scheme.side();
+    return position < last_row ? product.tiles : product.tall_tiles;
+  }
+
+  const Machine& machine_;
+
+ private:
+  // [position][tile][width].
+  Buffer MatrixBuffer(int64_t tiles, int64_t width) const;
+};
+
+}  // namespace ridgeline::cpu
