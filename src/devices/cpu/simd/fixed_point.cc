@@ -156,7 +156,7 @@ struct FixedArithmetic {
   static constexpr int kPrefetchingTiles = 2;
 
   template <int kRows, int kVectors, class Stream>
-  static HWY_INLINE void AddSet(const float* a, const Stream& at, Words (&sums)[kRows][kVectors]) {
+  static HWY_INLINE void AddSet(const float* a, const Stream& at, Vector (&sums)[kRows][kVectors]) {
     const auto word = [&](int m, int step) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
       return AsWords(InRegister(Splat(a[m * kLanes + step])));
     };
@@ -192,41 +192,39 @@ struct FixedArithmetic {
   }
 
   template <int kRows, int kVectors>
-  static HWY_INLINE void Guard(const Product& product, int64_t row,
-                               const Words (&sums)[kRows][kVectors],
-                               Vector (&results)[kRows][kVectors]) {
+  static HWY_INLINE void ToResults(const Product& product, int64_t row,
+                                   Vector (&sums)[kRows][kVectors]) {
+    constexpr int kCount = kRows * kVectors;
+    const auto sum = [&](int i) HWY_ATTR RIDGELINE_INLINE_LAMBDA -> Vector& {
+      return sums[i / kVectors][i % kVectors];
+    };
     const float* scales = product.a.scales + row;
     bool trusted = hn::AllTrue(Floats(), hn::Ge(Read(scales, kRows), Zeros()));
     RIDGELINE_UNROLL
-    for (int i = 0; i < kRows * kVectors; ++i) {
-      trusted = HWY_LIKELY(trusted) && IsTrusted(sums[i / kVectors][i % kVectors]);
-    }
+    for (int i = 0; i < kCount; ++i) trusted = HWY_LIKELY(trusted) && IsTrusted(AsWords(sum(i)));
     if (HWY_LIKELY(trusted)) {
       RIDGELINE_UNROLL
-      for (int i = 0; i < kRows * kVectors; ++i) {
-        const int m = i / kVectors;
-        const int n = i % kVectors;
-        results[m][n] =
-            Dequantize(sums[m][n], Read(product.b + (kVectors + n) * kLanes), scales[m]);
+      for (int i = 0; i < kCount; ++i) {
+        sum(i) = Dequantize(AsWords(sum(i)), Read(product.b + (kVectors + i % kVectors) * kLanes),
+                            scales[i / kVectors]);
       }
       return;
     }
-    Vector tile[kRows * kVectors];
+    Vector tile[kCount];
     RIDGELINE_UNROLL
-    for (int i = 0; i < kRows * kVectors; ++i) tile[i] = AsFloats(sums[i / kVectors][i % kVectors]);
+    for (int i = 0; i < kCount; ++i) tile[i] = InRegister(sum(i));
     Repair(product, row, kRows, kVectors, tile);
     RIDGELINE_UNROLL
-    for (int i = 0; i < kRows * kVectors; ++i) results[i / kVectors][i % kVectors] = tile[i];
+    for (int i = 0; i < kCount; ++i) sum(i) = InRegister(tile[i]);
   }
 
   template <int kRows, int kVectors, class Stream>
   static HWY_INLINE void Sum(const Product& product, int64_t row, Stream& at,
-                             Vector (&results)[kRows][kVectors]) {
-    Words sums[kRows][kVectors];
+                             Vector (&sums)[kRows][kVectors]) {
     RIDGELINE_UNROLL
     for (int i = 0; i < kRows * kVectors; ++i) {
-      sums[i / kVectors][i % kVectors] = hn::Add(
-          AsWords(Splat(product.a.starts[row + i / kVectors])), AsWords(at.B(i % kVectors, 0)));
+      sums[i / kVectors][i % kVectors] = InRegister(AsFloats(hn::Add(
+          AsWords(Splat(product.a.starts[row + i / kVectors])), AsWords(at.B(i % kVectors, 0)))));
     }
     at.b += kStripHeaderRows * kVectors * kLanes;
     const float* a = product.a.words + row * kLanes;
@@ -238,7 +236,10 @@ struct FixedArithmetic {
       word += kSetWords;
       a += word % kLanes == 0 ? next_chunk : kSetWords;
     } while (word != product.segment_length);
-    Guard(product, row, sums, results);
+    RIDGELINE_UNROLL
+    for (int i = 0; i < kRows * kVectors; ++i)
+      sums[i / kVectors][i % kVectors] = InRegister(sums[i / kVectors][i % kVectors]);
+    ToResults(product, row, sums);
   }
 };
 

@@ -28,9 +28,10 @@ HWY_INLINE Words AddHalves(Words a, Words b) {
 }
 
 // sum + a.low * b.low + a.high * b.high, modulo 2^32, by one VNNI instruction if kFused. As
-// assembly it needs no compiler flag, and the sums stay in their registers.
-template <bool kFused>
-HWY_INLINE Words AddProducts(Words sum, Words a, Words b) {
+// assembly it needs no compiler flag, and a sum may have the type of a Vector. GCC spills a tile of
+// integer vectors.
+template <bool kFused, class Sum>
+HWY_INLINE Sum AddProducts(Sum sum, Words a, Words b) {
   if constexpr (!kFused) {
     Words products;
     asm volatile("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0"
