@@ -49,6 +49,21 @@ class BlockGrid {
             std::min(block_columns_, loops_.sizes.back() - column)};
   }
 
+  // Calls body(block) for blocks of any size that cover steps [begin, end) of the whole nest.
+  template <class Body>
+  void ForEachBlockIn(int64_t begin, int64_t end, const Body& body) const {
+    const int64_t rows = loops_.sizes[row_loop_];
+    const int64_t columns = loops_.sizes.back();
+    while (begin < end) {
+      Block block{begin / columns / rows, begin / columns % rows, begin % columns, 1};
+      block.columns = std::min(columns - block.column, end - begin);
+      if (block.columns == columns)
+        block.rows = std::min(rows - block.row, (end - begin) / columns);
+      body(block);
+      begin += block.rows * block.columns;
+    }
+  }
+
   // The offset of the block's first element.
   int64_t Start(const Block& block, size_t operand) const {
     return OffsetOf(block.outer, OuterSizes(), loops_.strides[operand]) +

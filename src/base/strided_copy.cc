@@ -48,15 +48,22 @@ StridedCopy::StridedCopy(const Layout& from, const Layout& to, Transposer transp
 
 void StridedCopy::Run(const std::byte* from, std::byte* to, int64_t first_block,
                       int64_t end_block) const {
-  for (int64_t index = first_block; index < end_block; ++index) {
-    const BlockGrid::Block block = grid_.At(index);
-    CopyBlock(from + grid_.Start(block, kFrom) * element_size_,
-              to + grid_.Start(block, kTo) * element_size_, block.rows, block.columns);
-  }
+  for (int64_t index = first_block; index < end_block; ++index)
+    CopyBlock(from, to, grid_.At(index));
 }
 
-void StridedCopy::CopyBlock(const std::byte* from, std::byte* to, int64_t rows,
-                            int64_t columns) const {
+void StridedCopy::RunElements(const std::byte* from, std::byte* to, int64_t begin,
+                              int64_t end) const {
+  grid_.ForEachBlockIn(begin, end,
+                       [&](const BlockGrid::Block& block) { CopyBlock(from, to, block); });
+}
+
+void StridedCopy::CopyBlock(const std::byte* from, std::byte* to,
+                            const BlockGrid::Block& block) const {
+  from += grid_.Start(block, kFrom) * element_size_;
+  to += grid_.Start(block, kTo) * element_size_;
+  const int64_t rows = block.rows;
+  const int64_t columns = block.columns;
   if (transposer_ != nullptr) {
     // NOLINTNEXTLINE(readability-suspicious-call-argument): the source's rows are our columns.
     return transposer_(from, grid_.ColumnStride(kFrom), to, grid_.RowStride(kTo), columns, rows);

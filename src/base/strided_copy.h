@@ -25,8 +25,12 @@ class StridedCopy {
   void Run(const std::byte* from, std::byte* to, int64_t first_block, int64_t end_block) const;
   void Run(const std::byte* from, std::byte* to) const { Run(from, to, 0, grid_.count()); }
 
+  // Copies elements [begin, end) in the target's memory order. Both sides must have the same
+  // innermost axis.
+  void RunElements(const std::byte* from, std::byte* to, int64_t begin, int64_t end) const;
+
  private:
-  void CopyBlock(const std::byte* from, std::byte* to, int64_t rows, int64_t columns) const;
+  void CopyBlock(const std::byte* from, std::byte* to, const BlockGrid::Block& block) const;
 
   int64_t element_size_;
   BlockGrid grid_;

@@ -17,6 +17,8 @@
 
 namespace ridgeline {
 
+struct Band;
+struct BandOffer;
 struct KernelWork;
 
 // The memory of one step in one run. Each pointer is the element whose indices are all zero.
@@ -27,6 +29,7 @@ struct Invocation {
   std::byte* thread_scratch;       // That of thread 0.
   size_t thread_scratch_stride;
   const void* packed = nullptr;  // Kernel::Packed of the step's own kernel.
+  const Band* band = nullptr;    // Null for the whole output. See device/band.h.
 
   template <class T>
   const T* Input(size_t index) const {
@@ -70,6 +73,9 @@ class BindContext {
   // The same for each of `threads` threads, in Invocation::thread_scratch. A thread's part is the
   // same memory in every step, so its cache lines never move between cores.
   virtual size_t ReserveThreadScratch(size_t bytes, int threads) = 0;
+
+  // For a kernel that can run in bands to fill in. See device/band.h.
+  virtual BandOffer& Bands() = 0;
 
   // Null unless the binding is for a profile. See device/kernel_work.h.
   virtual KernelWork* ProfiledWork() = 0;

@@ -18,7 +18,8 @@ struct KernelWork {
   Work work;
   double product_flops = 0;  // The part of `work.flops` that is multiply-adds.
   // For what depends on the data. The first is called before the stage that is counted runs, the
-  // second straight after the kernel.
+  // second straight after the kernel, or after each of its
+  // bands, where it may only add.
   std::function<void()> prepare;
   std::function<void(const Invocation&, Work&)> amend;
 };

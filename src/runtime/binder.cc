@@ -51,6 +51,7 @@ struct Precedent {
   std::span<Input> inputs;
   std::span<const Form*> outputs;
   int64_t view_offset = 0;         // In bytes.
+  bool views_part = false;         // Whether a view has other than as many elements as its source.
   std::optional<uint32_t> kernel;  // Absent if every output is empty.
   size_t scratch_bytes = 0;
   const Precedent* earlier = nullptr;  // In the same family.
@@ -143,6 +144,8 @@ class Binder final : public BindContext {
     const size_t padded = RoundUp(static_cast<int64_t>(bytes), Allocator::kAlignment);
     return std::exchange(current_->scratch_bytes, current_->scratch_bytes + padded);
   }
+
+  BandOffer& Bands() override { return offer_; }
 
   KernelWork* ProfiledWork() override {
     return notes_ != nullptr ? &notes_->back().kernel : nullptr;
@@ -249,6 +252,7 @@ class Binder final : public BindContext {
       view = op.MakeView(copy, input_facts_, layout.shape).value();
     }
     current_->view_offset = view->offset * static_cast<int64_t>(SizeOf(layout.type));
+    current_->views_part = layout.size() != source.size();
     layout.strides = std::move(view->strides);
   }
 
@@ -261,7 +265,10 @@ class Binder final : public BindContext {
     }
     if (!has_elements) return;
     if (notes_ != nullptr) notes_->push_back(NoteKernel());
-    current_->kernel = steps_.AddKernel(instruction_->kernel->Bind(*this));
+    offer_ = {};
+    BoundKernel kernel = instruction_->kernel->Bind(*this);
+    if (taps_) offer_ = {};  // They need whole tensors.
+    current_->kernel = steps_.AddKernel(std::move(kernel), offer_);
   }
 
   KernelNote NoteKernel() const {
@@ -299,6 +306,7 @@ class Binder final : public BindContext {
       } else if (instruction_->role == Role::kView) {
         operand = input_operands_.front();
         operand.offset += precedent.view_offset;
+        operand.is_part |= precedent.views_part;
       } else {
         operand = steps_.NewBuffer(form.layout.bytes());
       }
@@ -361,6 +369,7 @@ class Binder final : public BindContext {
   // The current instruction.
   const Instruction* instruction_ = nullptr;
   Precedent* current_ = nullptr;  // While it sets one.
+  BandOffer offer_;
   std::pmr::vector<Form*> outputs_{arena_.get()};
   std::pmr::vector<const Fact*> input_facts_{arena_.get()};
   std::pmr::vector<Operand> input_operands_{arena_.get()};

@@ -1,6 +1,7 @@
 #include "runtime/recorder.h"
 
 #include <algorithm>
+#include <mutex>
 
 #include "ops/control.h"
 #include "ops/cost.h"
@@ -138,13 +139,64 @@ void Recorder::RunStage(const Stage& stage, std::span<const Tensor* const> input
   const KnownBinding& known = *latest_;
   MarkHost();
   if (mode_ != Mode::kCount) {
-    return binding->Run(bases, [&](size_t step, const Invocation&) { Mark(known.steps[step]); });
+    return binding->Run(
+        bases, [&](size_t step, const Invocation&) { Mark(known.steps[step]); },
+        [&](const Chain& chain) { TimeChain(known, chain, bases); });
   }
   PrepareToCount(known.notes);
-  binding->Run(bases, [&](size_t step, const Invocation& invocation) {
-    const KernelNote& note = known.notes[binding->steps[step].kernel];
-    Count(known.steps[step], note.WorkOf(invocation), note.output);
+  binding->Run(
+      bases,
+      [&](size_t step, const Invocation& invocation) {
+        const KernelNote& note = known.notes[binding->steps[step].kernel];
+        Count(known.steps[step], note.WorkOf(invocation), note.output);
+      },
+      [&](const Chain& chain) { CountChain(known, chain, bases); });
+}
+
+void Recorder::CountChain(const KnownBinding& known, const Chain& chain,
+                          std::span<std::byte* const> bases) {
+  const Binding& binding = *known.binding;
+  for (size_t step = chain.first_step; step < chain.first_step + chain.members.size(); ++step) {
+    const KernelNote& note = known.notes[binding.steps[step].kernel];
+    Count(known.steps[step], note.kernel.work, note.output);
+    --result_.steps[known.steps[step]].calls;  // Each band counts as one.
+  }
+  std::mutex one_at_a_time;
+  binding.RunChain(chain, bases, [&](size_t step, const Invocation& invocation, int /*thread*/) {
+    const std::lock_guard lock(one_at_a_time);
+    const uint32_t kernel = binding.steps[step].kernel;
+    binding.kernels[kernel](invocation);
+    TimedStep& total = result_.steps[known.steps[step]];
+    ++total.calls;
+    if (const auto& amend = known.notes[kernel].kernel.amend) amend(invocation, total.work);
   });
+}
+
+// The steps share the chain's time in proportion to that of their calls on all threads.
+void Recorder::TimeChain(const KnownBinding& known, const Chain& chain,
+                         std::span<std::byte* const> bases) {
+  struct alignas(64) ThreadTimes {
+    Clock::duration members[kMaxChainSteps] = {};
+  };
+  std::vector<ThreadTimes> threads(chain.pool->threads());
+  const Binding& binding = *known.binding;
+  binding.RunChain(chain, bases, [&](size_t step, const Invocation& invocation, int thread) {
+    const Clock::time_point start = Clock::now();
+    binding.kernels[binding.steps[step].kernel](invocation);
+    threads[thread].members[step - chain.first_step] += Clock::now() - start;
+  });
+  const Clock::time_point start = marks_.back().time;
+  const Clock::duration elapsed = Clock::now() - start;
+  double until[kMaxChainSteps];
+  double total = 0;
+  for (size_t member = 0; member < chain.members.size(); until[member++] = total) {
+    for (const ThreadTimes& times : threads) total += Seconds(times.members[member]);
+  }
+  for (size_t member = 0; member < chain.members.size(); ++member) {
+    const auto part =
+        std::chrono::round<Clock::duration>(elapsed * (total > 0 ? until[member] / total : 1));
+    marks_.push_back({known.steps[chain.first_step + member], start + part});
+  }
 }
 
 std::vector<Tensor> Recorder::RunDynamic(const Instruction& instruction,

@@ -70,6 +70,8 @@ class Recorder final : public Observer {
   void MeasureClock();
   size_t StepFor(const StepKey& key, const NodePlacement& node);
   void Count(size_t step, const Work& work, const Layout& output);
+  void CountChain(const KnownBinding& known, const Chain& chain, std::span<std::byte* const> bases);
+  void TimeChain(const KnownBinding& known, const Chain& chain, std::span<std::byte* const> bases);
   void ForgetEvictedBindings();
   const KnownBinding& Learn(const Stage& stage, std::span<const Tensor* const> inputs,
                             const Device& copier, const std::shared_ptr<const Binding>& binding);

@@ -24,7 +24,7 @@ class StepList {
   size_t ReserveThreadScratch(size_t bytes, int threads);
 
   // Returns its number, which any steps may use.
-  uint32_t AddKernel(BoundKernel kernel);
+  uint32_t AddKernel(BoundKernel kernel, const BandOffer& offer = {});
 
   void Add(uint32_t kernel, const Instruction* instruction, std::span<const Operand> inputs,
            std::span<const Operand> outputs, size_t scratch_bytes);
@@ -41,12 +41,16 @@ class StepList {
   static constexpr uint32_t kInWorkspace = UINT32_MAX;
 
   bool IsBuffer(const Operand& operand) const {
-    return operand.base != Operand::kFixed && operand.base >= input_count_;
+    return operand.base < Operand::kPrivate && operand.base >= input_count_;
   }
   size_t BufferOf(const Operand& operand) const { return operand.base - input_count_; }
 
+  void FormChains();
+  void AddChain(Chain chain);
+
   size_t input_count_;
   Binding binding_;
+  std::pmr::vector<BandOffer> offers_;  // For each kernel.
   std::pmr::vector<Lifetime> buffers_;
   std::pmr::vector<uint32_t> output_of_;  // For each buffer: a stage output, or kInWorkspace.
   size_t most_operands_ = 1;

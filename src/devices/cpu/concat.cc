@@ -10,25 +10,44 @@
 namespace ridgeline::cpu {
 namespace {
 
+struct Part {
+  StridedCopy copy;
+  int64_t offset;  // In the output, in bytes.
+  int64_t row_size;
+};
+
 // The output takes the memory order of the largest input.
 BoundKernel BindConcat(const Machine& machine, const Concat& op, size_t input_count,
                        BindContext& context) {
   std::vector<Layout> inputs;
   for (size_t i = 0; i < input_count; ++i) inputs.push_back(context.Input(i));
-  context.SetOutputOrder(0, MemoryOrder(*std::ranges::max_element(inputs, {}, &Layout::size)));
+  const Axes order = MemoryOrder(*std::ranges::max_element(inputs, {}, &Layout::size));
+  context.SetOutputOrder(0, order);
   const Layout output = context.Output(0);
   const int64_t axis = NormalizeAxis(op.axis, output.rank());
-  std::vector<std::pair<StridedCopy, int64_t>> parts;
+  const int64_t rows = output.size() / (output.shape[axis] * output.strides[axis]);
+  std::vector<Part> parts;
   int64_t offset = 0;
+  bool all_dense = true;
   for (const Layout& input : inputs) {
-    parts.emplace_back(
-        StridedCopy(input, {input.type, input.shape, output.strides}, machine.simd.transpose),
-        offset);
+    all_dense &= IsDenseIn(input, order);
+    context.Bands().ReadByRows(parts.size());
+    parts.push_back(
+        {StridedCopy(input, {input.type, input.shape, output.strides}, machine.simd.transpose),
+         offset, input.size() / rows});
     offset += input.shape[axis] * output.strides[axis] * static_cast<int64_t>(SizeOf(input.type));
   }
+  // A row is one index of the axes that lie outside the joined one.
+  if (all_dense) machine.OfferBands(context, rows, static_cast<double>(output.size() / rows) / 4);
   return [&machine, parts = std::move(parts)](const Invocation& invocation) {
     for (size_t i = 0; i < parts.size(); ++i) {
-      machine.Copy(parts[i].first, invocation.inputs[i], invocation.outputs[0] + parts[i].second);
+      const auto& [copy, offset, row_size] = parts[i];
+      std::byte* to = invocation.outputs[0] + offset;
+      if (const Band* band = invocation.band) {
+        copy.RunElements(invocation.inputs[i], to, band->begin * row_size, band->end * row_size);
+      } else {
+        machine.Copy(copy, invocation.inputs[i], to);
+      }
     }
   };
 }

@@ -52,7 +52,7 @@ Contraction::Contraction(const Machine& machine, BindContext& context, const Pac
   shape_.row_strides = std::move(rows.strides[0]);
   CutDepth(weights);
   CutTasks(weights.fixed ? sizeof(int16_t) : sizeof(float));
-  const int64_t block_rows = CeilDivide(CeilDivide(rows_, kTileRows), row_blocks_) * kTileRows;
+  const int64_t block_rows = BlockRows();
   const int threads = parallel_ ? machine.pool.threads() : 1;
   KernelWork* profiled = context.ProfiledWork();
   if (weights.fixed) {
@@ -66,6 +66,10 @@ Contraction::Contraction(const Machine& machine, BindContext& context, const Pac
       profiled->SetMultiplyAdds(profiled->product_flops / 2 * (kPairedSteps - 1) / kPairedSteps);
     }
   }
+}
+
+int64_t Contraction::BlockRows() const {
+  return CeilDivide(CeilDivide(rows_, kTileRows), row_blocks_) * kTileRows;
 }
 
 void Contraction::CutDepth(const PackedWeights& weights) {
@@ -136,11 +140,47 @@ void Contraction::CutTasks(int64_t element_size) {
 
 void Contraction::Run(const Invocation& invocation, const float* a, const float* packed_b,
                       const PackedWeights& weights) const {
+  if (const Band* band = invocation.band) {
+    return RunRows(invocation, a, packed_b, weights, band->begin, band->end);
+  }
   const auto run = [&](int64_t task, int thread) {
-    RunTask(invocation, a, packed_b, weights, task, thread);
+    const auto next =
+        streams_a_ && task + 1 < tasks_ ? std::optional(RectangleOf(task + 1)) : std::nullopt;
+    RunTask(invocation, a, packed_b, weights, {RectangleOf(task), next, streams_a_, cold_}, thread);
   };
   if (parallel_) return machine_.pool.ParallelFor(tasks_, run);
   for (int64_t task = 0; task < tasks_; ++task) run(task, 0);
+}
+
+BandOffer& Contraction::OfferBands(BindContext& context, const PackedWeights& weights,
+                                   int64_t band_row) const {
+  const auto count = static_cast<double>(std::ssize(shape_.products) * depth_ *
+                                         RoundUp(shape_.columns, machine_.simd.lanes));
+  const double row_cycles =
+      machine_.ProductCycles(count * static_cast<double>(band_row)) / (weights.fixed ? 2 : 1);
+  BandOffer& offer =
+      machine_.OfferBands(context, column_groups_ == 1 ? rows_ / band_row : 0, row_cycles);
+  offer.weight_bytes = count * (weights.fixed ? sizeof(int16_t) : sizeof(float));
+  return offer;
+}
+
+void Contraction::RunRows(const Invocation& invocation, const float* a, const float* packed_b,
+                          const PackedWeights& weights, int64_t begin, int64_t end) const {
+  const Band& band = *invocation.band;
+  const int64_t blocks = CeilDivide(end - begin, BlockRows());
+  for (int64_t block = 0; block < blocks; ++block) {
+    const int64_t first = begin + PartStart(end - begin, blocks, block);
+    const int64_t last = begin + PartStart(end - begin, blocks, block + 1);
+    for (const ContractionShape::Product& product : shape_.products) {
+      Task task{{product, first, last - first, 0, shape_.columns},
+                {},
+                band.cold_input && streams_a_,
+                band.cold_output};
+      if (last < rows_)
+        task.next.emplace(Rectangle{product, last, std::min(last - first, rows_ - last)});
+      RunTask(invocation, a, packed_b, weights, task, 0);
+    }
+  }
 }
 
 void Contraction::FindRows(const float* a, int64_t first, int64_t count, const float** rows) const {
@@ -225,9 +265,9 @@ void Contraction::MultiplyPanel(FixedProduct& product, const PackedWeights& weig
 }
 
 void Contraction::RunTask(const Invocation& invocation, const float* a, const float* packed_b,
-                          const PackedWeights& weights, int64_t task, int thread) const {
+                          const PackedWeights& weights, const Task& task, int thread) const {
   const Simd& simd = machine_.simd;
-  const Rectangle area = RectangleOf(task);
+  const Rectangle& area = task.area;
   const int64_t padded_columns = RoundUp(shape_.columns, simd.lanes);
   const auto panel_at = [&](int64_t column, const DepthBlock& block) {
     if (weights.fixed) return weights.fixed->Panel(column, block.start);
@@ -238,20 +278,19 @@ void Contraction::RunTask(const Invocation& invocation, const float* a, const fl
   FindRows(a + area.product.a_offset, area.first_row, area.rows, a_rows);
   RowTerms row_terms[kMaxBlockRows];
   FixedProduct product{
-      {.a_rows = a_rows, .rows = area.rows, .c_stride = shape_.output_stride, .cold = cold_}};
+      {.a_rows = a_rows, .rows = area.rows, .c_stride = shape_.output_stride, .cold = task.cold}};
   const int64_t row = area.product.first_row + area.first_row;
   for (const DepthBlock& block : depth_blocks_) {
     const bool last = &block == &depth_blocks_.back();
     PrefetchQueue upcoming;
-    if (streams_a_ && (!last || task + 1 < tasks_)) {
-      QueueRows(a, last ? RectangleOf(task + 1) : area, last ? depth_blocks_[0] : (&block)[1],
-                upcoming);
+    if (task.streams_a && (!last || task.next)) {
+      QueueRows(a, last ? *task.next : area, last ? depth_blocks_[0] : (&block)[1], upcoming);
       upcoming.Divide(
           CeilDivide(area.rows, weights.fixed ? machine_.fixed->tile_rows : kTileRows) *
           CeilDivide(area.end_column - area.first_column,
                      weights.fixed ? machine_.fixed->tile_columns : simd.panel_columns));
     }
-    product.upcoming = streams_a_ ? &upcoming : nullptr;
+    product.upcoming = task.streams_a ? &upcoming : nullptr;
     PrepareRows(product, weights, block, prepared_rows_.In(invocation, thread), row_terms);
     for (int64_t column = area.first_column; column < area.end_column;
          column += simd.panel_columns) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "devices/cpu/machine.h"
@@ -50,6 +51,13 @@ class Contraction {
   void Run(const Invocation& invocation, const float* a, const float* packed_b,
            const PackedWeights& weights) const;
 
+  // Offers bands whose rows are each `band_row` of ours, unless threads had better split the
+  // columns. Every product must have all the output's rows.
+  BandOffer& OfferBands(BindContext& context, const PackedWeights& weights, int64_t band_row) const;
+  // The same as Run for rows [begin, end) of the invocation's band.
+  void RunRows(const Invocation& invocation, const float* a, const float* packed_b,
+               const PackedWeights& weights, int64_t begin, int64_t end) const;
+
  private:
   // A part of the depth: whole segments, or a piece of one.
   struct DepthBlock {
@@ -68,6 +76,14 @@ class Contraction {
     int64_t end_column;
   };
 
+  struct Task {
+    Rectangle area;
+    std::optional<Rectangle> next;  // Whose rows of `a` to prefetch, if those stream in.
+    bool streams_a;
+    bool cold;
+  };
+
+  int64_t BlockRows() const;
   void CutDepth(const PackedWeights& weights);
   void CutTasks(int64_t element_size);
   Rectangle RectangleOf(int64_t task) const;
@@ -79,7 +95,7 @@ class Contraction {
                  PrefetchQueue& queue) const;
   void FindRows(const float* a, int64_t first, int64_t count, const float** rows) const;
   void RunTask(const Invocation& invocation, const float* a, const float* packed_b,
-               const PackedWeights& weights, int64_t task, int thread) const;
+               const PackedWeights& weights, const Task& task, int thread) const;
 
   const Machine& machine_;
   bool narrow_;

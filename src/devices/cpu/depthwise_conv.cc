@@ -24,10 +24,11 @@ class DepthwiseConv final : public ConvKernel {
   std::string Name() const override { return "depthwise conv"; }
 
   BoundKernel Bind(BindContext& context, const Shape& /*shape*/, BoundTail tail) const override {
-    return [this, windows = ImageWindows(context, op_.window),
-            tail = std::move(tail)](const Invocation& invocation) {
+    const ImageWindows windows(context, op_.window);
+    windows.OfferBands(machine_, context);
+    return [this, windows, tail = std::move(tail)](const Invocation& invocation) {
       windows.ForEachRow(
-          machine_, invocation.Input<float>(0), invocation.Output<float>(),
+          machine_, invocation, invocation.Input<float>(0), invocation.Output<float>(),
           [&](const WindowRow& row, int64_t index, const TapRange& taps) {
             const int64_t pixel = index * row.x.output;
             const float* weights =

@@ -1,11 +1,10 @@
 #include <algorithm>
-#include <optional>
 #include <utility>
 
 #include "devices/cpu/contraction.h"
 #include "devices/cpu/conv.h"
+#include "devices/cpu/conv_image.h"
 #include "devices/cpu/packing.h"
-#include "devices/cpu/padded_copy.h"
 
 namespace ridgeline::cpu {
 namespace {
@@ -86,36 +85,22 @@ class DirectConv final : public ConvKernel {
   std::string Name() const override { return std::string(packed_.FormName("direct")) + " conv"; }
 
   BoundKernel Bind(BindContext& context, const Shape& shape, BoundTail tail) const override {
-    Layout image = context.Input(0);
-    const Axes order = OrderWithInnermost(image.rank(), 1);
-    Shape padded = image.shape;
-    Shape begin(image.rank(), 0);
-    for (size_t axis = 2; axis < image.rank(); ++axis) {
-      const WindowAxis window = op_.window.Resolve(axis - 2, image.shape[axis]);
-      begin[axis] = window.pad_begin;
-      padded[axis] += window.pad_begin + window.pad_end;
-    }
-    std::optional<PaddedCopy> copy;
-    Scratch<std::byte> scratch;
-    if (padded != image.shape) {
-      const Layout source = std::exchange(image, {image.type, padded, DenseStrides(padded, order)});
-      scratch = {context, static_cast<int64_t>(image.bytes())};
-      copy.emplace(machine_, source, image, begin);
-    } else if (image.shape[1] > 1 && image.strides[1] != 1) {
-      image = context.RequireOrder(0, order);
-    }
-    return
-        [this, copy = std::move(copy), scratch,
-         weights = PackedOperand(machine_, context, packed_.data.get(),
-                                 AsMatrices(context.Input(1), op_.groups), DepthAxes()),
-         contraction = Contraction(machine_, context, packed_, DescribeWindows(op_, image, shape),
-                                   std::move(tail))](const Invocation& invocation) {
-          constexpr float kZero = 0;
-          if (copy) copy->Run(invocation.inputs[0], &kZero, scratch.In(invocation));
-          const std::byte* input = copy ? scratch.In(invocation) : invocation.inputs[0];
-          contraction.Run(invocation, reinterpret_cast<const float*>(input),
-                          weights.Get(invocation), packed_);
-        };
+    ConvImage image(machine_, context, op_.window);
+    Contraction contraction(machine_, context, packed_, DescribeWindows(op_, image.layout(), shape),
+                            std::move(tail));
+    if (packed_.data && image.SuitsBands())
+      image.DescribeBands(contraction.OfferBands(context, packed_, image.band_row()));
+    return [this, image = std::move(image), contraction = std::move(contraction),
+            weights = PackedOperand(machine_, context, packed_.data.get(),
+                                    AsMatrices(context.Input(1), op_.groups),
+                                    DepthAxes())](const Invocation& invocation) {
+      const float* b = weights.Get(invocation);
+      if (invocation.band == nullptr)
+        return contraction.Run(invocation, image.Whole(invocation), b, packed_);
+      image.ForBand(invocation, [&](const float* a, int64_t begin, int64_t end) {
+        contraction.RunRows(invocation, a, b, packed_, begin, end);
+      });
+    };
   }
 
  private:

@@ -50,10 +50,13 @@ class ElementwiseKernel final : public Kernel {
     context.SetOutputOrder(0, order);
     for (size_t i = 0; i < input_count_; ++i) {
       inputs[i] = RequireDenseOrRepeated(context, i, shape, order);
+      if (IsDenseIn(inputs[i], order)) context.Bands().ReadByRows(i);
     }
-    return
-        [bound = BoundElementwise(machine_, program_, inputs, context.Output(0))](
-            const Invocation& invocation) { bound.Run(invocation.inputs, invocation.outputs[0]); };
+    machine_.OfferBands(context, ElementCount(shape), program_.CyclesPerElement());
+    return [bound = BoundElementwise(machine_, program_, inputs, context.Output(0))](
+               const Invocation& invocation) {
+      bound.Run(invocation.inputs, invocation.outputs[0], invocation.band);
+    };
   }
 
  private:
@@ -93,20 +96,22 @@ BoundElementwise::BoundElementwise(const Machine& machine, const BlockProgram& p
   element_sizes_.push_back(static_cast<int64_t>(SizeOf(output.type)));
 }
 
-void BoundElementwise::Run(const std::byte* const* inputs, std::byte* output) const {
+void BoundElementwise::Run(const std::byte* const* inputs, std::byte* output,
+                           const Band* band) const {
   const size_t count = element_sizes_.size() - 1;
+  const auto run = [&](const BlockGrid::Block& block) {
+    BlockOperand operands[BlockProgram::kMaxInputs];
+    for (size_t i = 0; i < count; ++i) {
+      operands[i] = {inputs[i] + grid_.Start(block, i) * element_sizes_[i], grid_.RowStride(i),
+                     grid_.ColumnStride(i)};
+    }
+    program_.Run(operands, output + grid_.Start(block, count) * element_sizes_[count],
+                 grid_.RowStride(count), block.rows, block.columns);
+  };
+  if (band != nullptr) return grid_.ForEachBlockIn(band->begin, band->end, run);
   const double cycles = static_cast<double>(grid_.block_size()) * program_.CyclesPerElement();
   machine_.ForRanges(grid_.count(), cycles, [&](int64_t begin, int64_t end, int /*thread*/) {
-    BlockOperand operands[BlockProgram::kMaxInputs];
-    for (int64_t index = begin; index < end; ++index) {
-      const BlockGrid::Block block = grid_.At(index);
-      for (size_t i = 0; i < count; ++i) {
-        operands[i] = {inputs[i] + grid_.Start(block, i) * element_sizes_[i], grid_.RowStride(i),
-                       grid_.ColumnStride(i)};
-      }
-      program_.Run(operands, output + grid_.Start(block, count) * element_sizes_[count],
-                   grid_.RowStride(count), block.rows, block.columns);
-    }
+    for (int64_t index = begin; index < end; ++index) run(grid_.At(index));
   });
 }
 

@@ -20,7 +20,8 @@ class BoundElementwise {
   BoundElementwise(const Machine& machine, const BlockProgram& program,
                    const std::vector<Layout>& inputs, const Layout& output);
 
-  void Run(const std::byte* const* inputs, std::byte* output) const;
+  // The rows of a band, if there is one, are single elements.
+  void Run(const std::byte* const* inputs, std::byte* output, const Band* band) const;
 
  private:
   const Machine& machine_;

@@ -19,20 +19,32 @@ struct ImageWindows {
     x = window.Resolve(window.rank() - 1, shape.back());
   }
 
+  double RowCycles(const Machine& machine) const {
+    return static_cast<double>(x.output * channels * (y.kernel * x.kernel + 4)) /
+           static_cast<double>(machine.simd.lanes);
+  }
+
+  void OfferBands(const Machine& machine, BindContext& context) const {
+    BandOffer& offer = machine.OfferBands(context, batch * y.output, RowCycles(machine));
+    offer.ReadByRows(0);
+    offer.window = y;
+  }
+
   // Calls body(window row, its index in the batch, the taps that it has of the window's height).
   template <class Body>
-  void ForEachRow(const Machine& machine, const float* in, float* out, const Body& body) const {
-    const double cycles = static_cast<double>(x.output * channels * (y.kernel * x.kernel + 4)) /
-                          static_cast<double>(machine.simd.lanes);
-    machine.ForRanges(batch * y.output, cycles, [&](int64_t begin, int64_t end, int /*thread*/) {
-      for (int64_t row = begin; row < end; ++row) {
-        const TapRange taps = TapsInside(y, row % y.output);
-        const int64_t input_row = row / y.output * y.input + taps.first_input;
-        body(WindowRow{in + input_row * x.input * channels, y.dilation * x.input * channels,
-                       taps.count, x, channels, out + row * x.output * channels},
-             row, taps);
-      }
-    });
+  void ForEachRow(const Machine& machine, const Invocation& invocation, const float* in, float* out,
+                  const Body& body) const {
+    machine.ForRows(
+        invocation, batch * y.output, RowCycles(machine),
+        [&](int64_t begin, int64_t end, int /*thread*/) {
+          for (int64_t row = begin; row < end; ++row) {
+            const TapRange taps = TapsInside(y, row % y.output);
+            const int64_t input_row = row / y.output * y.input + taps.first_input;
+            body(WindowRow{in + input_row * x.input * channels, y.dilation * x.input * channels,
+                           taps.count, x, channels, out + row * x.output * channels},
+                 row, taps);
+          }
+        });
   }
 
   int64_t batch;

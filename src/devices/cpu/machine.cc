@@ -31,6 +31,22 @@ void Machine::ForRanges(int64_t count, double item_cycles,
   });
 }
 
+BandOffer& Machine::OfferBands(BindContext& context, int64_t rows, double row_cycles) const {
+  BandOffer& offer = context.Bands();
+  offer.rows = rows;
+  offer.cycles = static_cast<double>(rows) * row_cycles;
+  offer.threads = ThreadsFor(offer.cycles);
+  offer.pool = &pool;
+  offer.cache_bytes = l2_bytes;
+  return offer;
+}
+
+void Machine::ForRows(const Invocation& invocation, int64_t rows, double row_cycles,
+                      FunctionRef<void(int64_t, int64_t, int)> body) const {
+  const Band* band = invocation.band;
+  band != nullptr ? body(band->begin, band->end, 0) : ForRanges(rows, row_cycles, body);
+}
+
 void Machine::Copy(const StridedCopy& copy, const void* from, void* to) const {
   const double block_cycles = static_cast<double>(copy.grid().block_size()) / 4;
   ForRanges(copy.grid().count(), block_cycles, [&](int64_t begin, int64_t end, int /*thread*/) {

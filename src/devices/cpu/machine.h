@@ -6,6 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "base/function_ref.h"
+#include "device/band.h"
 #include "device/device.h"
 #include "devices/cpu/simd/simd.h"
 
@@ -37,6 +38,13 @@ struct Machine {
   // about `item_cycles` each are worth.
   void ForRanges(int64_t count, double item_cycles,
                  FunctionRef<void(int64_t begin, int64_t end, int thread)> body) const;
+
+  // Offers to run in bands of the output's `rows`, which take about `row_cycles` each.
+  BandOffer& OfferBands(BindContext& context, int64_t rows, double row_cycles) const;
+
+  // ForRanges for a kernel that has made that offer. With a band, the only range is the band.
+  void ForRows(const Invocation& invocation, int64_t rows, double row_cycles,
+               FunctionRef<void(int64_t begin, int64_t end, int thread)> body) const;
 
   // Runs a copy on as many threads as it is worth.
   void Copy(const StridedCopy& copy, const void* from, void* to) const;

@@ -57,14 +57,18 @@ class MatMulKernel final : public HeadKernel {
       a = context.RequireOrder(0, RowMajorOrder(a.rank()));
     }
     const Layout b = context.Input(1);
-    return
-        [operand = PackedOperand(machine_, context, packed_.data.get(), b, 1),
-         contraction = Contraction(machine_, context, packed_, DescribeProducts(a, b.shape, shape),
-                                   std::move(tail))](const Invocation& invocation) {
-          const auto& own = *static_cast<const PackedWeights*>(invocation.packed);
-          contraction.Run(invocation, invocation.Input<float>(0),
-                          own.data ? own.data.get() : operand.Get(invocation), own);
-        };
+    Contraction contraction(machine_, context, packed_, DescribeProducts(a, b.shape, shape),
+                            std::move(tail));
+    if (packed_.data && b.rank() == 2) {
+      BandOffer& offer = contraction.OfferBands(context, packed_, 1);
+      if (a.IsRowMajor()) offer.ReadByRows(0);
+    }
+    return [operand = PackedOperand(machine_, context, packed_.data.get(), b, 1),
+            contraction = std::move(contraction)](const Invocation& invocation) {
+      const auto& own = *static_cast<const PackedWeights*>(invocation.packed);
+      contraction.Run(invocation, invocation.Input<float>(0),
+                      own.data ? own.data.get() : operand.Get(invocation), own);
+    };
   }
 
  private:

@@ -33,11 +33,12 @@ class NormKernel final : public HeadKernel {
     const int64_t columns = ElementCount(std::span(shape).last(op_.axis_count));
     const int64_t rows = ElementCount(shape) / columns;
     const int64_t band = CeilDivide(kBandSize, columns);
+    const double cycles = 50 + static_cast<double>(columns) / 2;
+    machine_.OfferBands(context, rows, cycles).ReadByRows(0);
     return [=, this, tail = std::move(tail)](const Invocation& invocation) {
       const auto* in = invocation.Input<float>(0);
       auto* out = invocation.Output<float>();
-      const double cycles = 50 + static_cast<double>(columns) / 2;
-      machine_.ForRanges(rows, cycles, [&](int64_t begin, int64_t end, int /*thread*/) {
+      machine_.ForRows(invocation, rows, cycles, [&](int64_t begin, int64_t end, int /*thread*/) {
         for (int64_t first = begin; first < end; first += band) {
           const int64_t count = std::min(band, end - first);
           for (int64_t row = first; row < first + count; ++row) {

@@ -37,4 +37,12 @@ void PaddedCopy::Run(const std::byte* from, const void* fill, std::byte* to) con
   }
 }
 
+void PaddedCopy::RunHere(const std::byte* from, const void* fill, std::byte* to) const {
+  for (const Part& part : parts_) {
+    part.copy.Run(
+        &part == &parts_.back() ? from + from_offset_ : static_cast<const std::byte*>(fill),
+        to + part.to_offset);
+  }
+}
+
 }  // namespace ridgeline::cpu

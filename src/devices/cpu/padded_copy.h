@@ -15,6 +15,8 @@ class PaddedCopy {
 
   // `fill` is one element.
   void Run(const std::byte* from, const void* fill, std::byte* to) const;
+  // The same, all on the calling thread.
+  void RunHere(const std::byte* from, const void* fill, std::byte* to) const;
 
  private:
   struct Part {

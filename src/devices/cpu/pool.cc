@@ -25,11 +25,14 @@ struct Pass {
         rows(Divisors(op, windows.y)),
         columns(Divisors(op, windows.x)) {}
 
-  void Run(const Machine& machine, const float* in, float* out) const {
-    windows.ForEachRow(machine, in, out, [&](const WindowRow& row, int64_t index, TapRange) {
-      largest ? machine.simd.max_pool_row(row)
+  void Run(const Machine& machine, const Invocation& invocation, const float* in,
+           float* out) const {
+    windows.ForEachRow(
+        machine, invocation, in, out, [&](const WindowRow& row, int64_t index, TapRange) {
+          largest
+              ? machine.simd.max_pool_row(row)
               : machine.simd.average_pool_row(row, rows[index % windows.y.output], columns.data());
-    });
+        });
   }
 
   ImageWindows windows;
@@ -55,12 +58,13 @@ BoundKernel BindPool(const Machine& machine, const Pool& op, size_t /*input_coun
     windows.x = {};
     passes.emplace_back(op, windows);
   }
+  if (passes.size() == 1) windows.OfferBands(machine, context);
   return [&machine, passes = std::move(passes)](const Invocation& invocation) {
     const auto* in = invocation.Input<float>(0);
     for (const Pass& pass : passes) {
       float* out =
           &pass == &passes.back() ? invocation.Output<float>() : pass.result.In(invocation);
-      pass.Run(machine, in, out);
+      pass.Run(machine, invocation, in, out);
       in = out;
     }
   };

@@ -20,9 +20,11 @@ BoundKernel BindSoftmax(const Machine& machine, const CoreOp& op, size_t /*input
   context.RequireOrder(0, order);
   context.SetOutputOrder(0, order);
   const int64_t columns = input.shape[axis];
-  return [&machine, columns, rows = input.size() / columns](const Invocation& invocation) {
-    const double cycles = 60 + static_cast<double>(columns);
-    machine.ForRanges(rows, cycles, [&](int64_t begin, int64_t end, int /*thread*/) {
+  const int64_t rows = input.size() / columns;
+  const double cycles = 60 + static_cast<double>(columns);
+  machine.OfferBands(context, rows, cycles).ReadByRows(0);
+  return [&machine, columns, rows, cycles](const Invocation& invocation) {
+    machine.ForRows(invocation, rows, cycles, [&](int64_t begin, int64_t end, int /*thread*/) {
       for (int64_t start = begin * columns; start < end * columns; start += columns) {
         float* out = invocation.Output<float>() + start;
         const float* in = invocation.Input<float>(0) + start;

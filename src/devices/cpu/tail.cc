@@ -135,6 +135,7 @@ class KernelWithTail final : public KernelWithoutTail {
     operands.reserve(input_count_ - op_.head_inputs);
     for (size_t input = op_.head_inputs; input < input_count_; ++input) {
       operands.push_back(RequireDenseOrRepeated(context, input, shape, order));
+      if (IsDenseIn(operands.back(), order)) context.Bands().ReadByRows(input);
     }
     if (head_shape == shape) {
       if (auto tail = AsMatrices(operands, arrangement)) {
@@ -142,7 +143,9 @@ class KernelWithTail final : public KernelWithoutTail {
       }
     }
     const Layout middle{DataType::kF32, head_shape, DenseStrides(head_shape, arrangement.order)};
-    return BindInTwoPasses(context, middle, std::move(operands));
+    BoundKernel bound = BindInTwoPasses(context, middle, std::move(operands));
+    context.Bands() = {};  // The head's offer does not cover the second pass.
+    return bound;
   }
 
  private:
@@ -184,7 +187,7 @@ class KernelWithTail final : public KernelWithoutTail {
       head(first);
       const std::byte* inputs[BlockProgram::kMaxInputs] = {result};
       std::copy(invocation.inputs + op_.head_inputs, invocation.inputs + input_count_, inputs + 1);
-      tail.Run(inputs, invocation.outputs[0]);
+      tail.Run(inputs, invocation.outputs[0], nullptr);
     };
   }
 
