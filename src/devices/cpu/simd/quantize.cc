@@ -5,6 +5,7 @@
 #define HWY_TARGET_INCLUDE "devices/cpu/simd/quantize.cc"
 #include <hwy/foreach_target.h>
 
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -29,11 +30,17 @@ HWY_INLINE float LargestNorm(int64_t depth) {
   return 46340 * (1 - (steps + 16) * 0x1p-25F) - std::sqrt(steps);
 }
 
-// The inverse of a multiplier that keeps both the norm and the peak within their limits.
+// Pairing adds an element of `a` to one of `b`, so there each may use only half the range. This is
+// how much of it a step's elements need.
 template <bool kPairs>
+constexpr float Room(int64_t step) {
+  return kPairs && step / 2 % kSetWords < 2 ? 2 : 1;
+}
+
+// The inverse of a multiplier that keeps both the norm and the peak, with its Room, within their
+// limits.
 HWY_INLINE Vector ScaleFor(Vector squares, Vector peak_square, float largest_norm) {
-  // Pairing adds an element of `a` to one of `b`.
-  constexpr float kLargestElement = kPairs ? 16380 : 32760;
+  constexpr float kLargestElement = 32760;
   return hn::Sqrt(hn::Max(hn::Mul(squares, Splat(1 / (largest_norm * largest_norm))),
                           hn::Mul(peak_square, Splat(1 / (kLargestElement * kLargestElement)))));
 }
@@ -67,14 +74,13 @@ HWY_INLINE bool QuantizeColumns(const ColumnVector& columns, int64_t stride, flo
   for (int64_t k = 0; k < columns.depth; ++k) {
     const Vector weight = columns.Row(k);
     squares[0] = std::exchange(squares[1], hn::MulAdd(weight, weight, squares[0]));
-    peak = hn::Max(peak, hn::Abs(weight));
+    peak = hn::Max(peak, hn::Abs(hn::Mul(weight, Splat(Room<kPairs>(k)))));
   }
   const Vector sum = hn::Add(squares[0], squares[1]);
   if (!hn::AllTrue(Floats(), hn::Lt(sum, Splat(0x1p100F)))) return false;
   // The squares of tiny weights vanish, so there the peak stands for them all.
   const Vector scale = hn::IfThenElse(
-      hn::Gt(peak, Splat(0x1p-45F)),
-      ScaleFor<kPairs>(sum, hn::Mul(peak, peak), LargestNorm(columns.depth)),
+      hn::Gt(peak, Splat(0x1p-45F)), ScaleFor(sum, hn::Mul(peak, peak), LargestNorm(columns.depth)),
       hn::Max(hn::Mul(peak, Splat(0x1p-10F)), Splat(std::numeric_limits<float>::min())));
   const Vector multiplier = hn::Div(Splat(1), scale);
   Words pairs = hn::Zero(Integers());
@@ -142,10 +148,19 @@ HWY_INLINE Words RoundRow(const float* values, int64_t depth, Vector multiplier,
 template <bool kPairs, bool kRemovesOutliers>
 class RowGroup {
  public:
-  HWY_INLINE explicit RowGroup(int64_t depth)
-      : depth_(depth),
-        stride_(RoundUp(depth, 2 * kLanes) + 2 * kLanes),
-        largest_norm_(LargestNorm(depth)) {
+  HWY_INLINE explicit RowGroup(const RowBlock& block)
+      : depth_(block.depth),
+        stride_(RoundUp(depth_, 2 * kLanes) + 2 * kLanes),
+        largest_norm_(LargestNorm(depth_)) {
+    static constexpr auto kSquaredRooms = [] {
+      std::array<float, kLanes> rooms = {};
+      for (int64_t k = 0; k < kLanes; ++k) rooms[k] = Room<kPairs>(k) * Room<kPairs>(k);
+      return rooms;
+    }();
+    // Each segment's squares start in the first lane.
+    const bool in_step =
+        block.segment_length % (2 * kSetWords) == 0 || block.start + depth_ <= block.segment_length;
+    rooms_ = in_step ? Read(kSquaredRooms.data()) : Splat(kSquaredRooms[0]);
     for (int i = 0; i < kLanes; ++i) squares_[i] = peaks_[i] = pairs_[i] = Zeros();
   }
 
@@ -181,7 +196,7 @@ class RowGroup {
  private:
   // Sizes of a row's ordinary values, once rounded. Below the first its outliers are taken out. If
   // it then stays below the second, it runs in f32.
-  static constexpr float kFewBits = 400;
+  static constexpr float kFewBits = 500;
   static constexpr float kTooFewBits = 128;
   // In each round, an outlier is what has more than this share of the row's squares.
   static constexpr float kOutlierShare = 1.0F / 24;
@@ -191,7 +206,7 @@ class RowGroup {
 
   HWY_INLINE void Keep(int64_t i, const Vector (&squares)[2]) {
     squares_[i] = hn::Add(squares[0], squares[1]);
-    peaks_[i] = hn::Max(squares[0], squares[1]);
+    peaks_[i] = hn::Mul(hn::Max(squares[0], squares[1]), rooms_);
   }
 
   // The scale of a row that is not finite, or of extreme size, is zero.
@@ -200,7 +215,7 @@ class RowGroup {
     const Vector peaks =
         ReduceEach(peaks_, [](Vector a, Vector b) HWY_ATTR { return hn::Max(a, b); });
     const auto usual = hn::And(hn::Gt(sums, Splat(0x1p-80F)), hn::Lt(sums, Splat(0x1p80F)));
-    Write(hn::IfThenElseZero(usual, ScaleFor<kPairs>(sums, peaks, largest_norm_)), scales_);
+    Write(hn::IfThenElseZero(usual, ScaleFor(sums, peaks, largest_norm_)), scales_);
   }
 
   // Whether most lanes of the row hold values, but of less than `size` once rounded. Columns that
@@ -254,6 +269,7 @@ class RowGroup {
   int64_t depth_;
   int64_t stride_;
   float largest_norm_;
+  Vector rooms_;  // The square of each lane's Room.
   // For each row: sums of some of its squares, and the larger of two parts of each sum.
   Vector squares_[kLanes];
   Vector peaks_[kLanes];
@@ -287,7 +303,7 @@ bool QuantizePanel(const float* panel, int64_t depth, int64_t columns, const flo
 template <bool kPairs, bool kRemovesOutliers>
 void QuantizeRows(const RowBlock& block, const FixedRows& rows, int64_t first) {
   const RowGatherer gatherer(block);
-  RowGroup<kPairs, kRemovesOutliers> group(block.depth);
+  RowGroup<kPairs, kRemovesOutliers> group(block);
   const int64_t capacity = group.capacity();
   for (int64_t row = 0; row < block.count; row += capacity) {
     group.Quantize(gatherer, row, std::min(capacity, block.count - row),
