@@ -15,14 +15,6 @@ namespace {
 constexpr size_t kSmallestCached = size_t{64} << 10;
 constexpr size_t kMaxCachedBlocks = 256;
 
-// One call to malloc serves the block and its reference count.
-std::shared_ptr<std::byte> AllocateSmall(size_t bytes) {
-  size_t space = bytes + Allocator::kAlignment;
-  const auto block = std::make_shared_for_overwrite<std::byte[]>(space);
-  void* start = block.get();
-  return {block, static_cast<std::byte*>(std::align(Allocator::kAlignment, bytes, start, space))};
-}
-
 }  // namespace
 
 size_t SizeClass(size_t bytes) {
@@ -75,7 +67,7 @@ class CachingAllocator::Shelf {
 CachingAllocator::CachingAllocator(size_t capacity) : shelf_(std::make_shared<Shelf>(capacity)) {}
 
 std::shared_ptr<std::byte> CachingAllocator::Allocate(size_t bytes) {
-  if (bytes < kSmallestCached) return AllocateSmall(bytes);
+  if (bytes < kSmallestCached) return SystemAllocator()->Allocate(bytes);
   const size_t size = SizeClass(bytes);
   Shelf::Blocks block = shelf_->Take(size);
   if (block.empty()) block.push_back({size, SystemAllocator()->Allocate(size)});

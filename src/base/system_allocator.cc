@@ -1,7 +1,7 @@
 #include <sys/mman.h>
 
 #include <cstdint>
-#include <new>
+#include <memory>
 
 #include "base/arithmetic.h"
 #include "base/check.h"
@@ -12,14 +12,19 @@ namespace {
 
 constexpr size_t kHugePage = size_t{2} << 20;
 
+// One call to malloc serves the block and its reference count. An aligned malloc would look for
+// more room than it keeps, and so never reuse the hole that a freed block of its own size left.
+std::shared_ptr<std::byte> AllocateSmall(size_t bytes) {
+  size_t space = bytes + Allocator::kAlignment;
+  const auto block = std::make_shared_for_overwrite<std::byte[]>(space);
+  void* start = block.get();
+  return {block, static_cast<std::byte*>(std::align(Allocator::kAlignment, bytes, start, space))};
+}
+
 class SystemMemory final : public Allocator {
  public:
   std::shared_ptr<std::byte> Allocate(size_t bytes) override {
-    if (bytes < kHugePage) {
-      static constexpr std::align_val_t kAlign{kAlignment};
-      return {static_cast<std::byte*>(::operator new(bytes, kAlign)),
-              [](std::byte* block) { ::operator delete(block, kAlign); }};
-    }
+    if (bytes < kHugePage) return AllocateSmall(bytes);
     // The surplus lets the block start on a huge page. It is never touched, so it costs nothing.
     const size_t length = bytes + kHugePage;
     void* mapping =
