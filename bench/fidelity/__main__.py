@@ -49,6 +49,8 @@ def record(study: Study, finding: Finding) -> dict[str, str]:
         "Top-1 is": study.decision.title,
         "Differing": f"{finding.differing:,} of {finding.choices:,}",
         "Same": f"{finding.agreement:.2%}",
+        "In i16": f"{finding.fixed_point_share:.0%}",
+        "Recomputed": f"{finding.recomputed_share:.1%}",
         "Bar": "met" if finding.passes else "**missed**",
     }
 

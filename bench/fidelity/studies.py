@@ -1,7 +1,7 @@
 """Each trained model with its real inputs, and what comes of running it in both precisions."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from bench.fidelity.decisions import LENGTH, NEAREST, TRANSCRIPT, Array, Decisio
 from bench.suite import MODELS_BY_NAME, Tensors
 
 MINIMUM_AGREEMENT = 0.995
+PROFILED_RUNS = 4
 
 
 def first_output(net: Any, feed: Tensors) -> Array:
@@ -40,6 +41,24 @@ def frame_by_frame(net: Any, feed: Tensors) -> Array:
     return np.concatenate(probabilities)
 
 
+class Counted:
+    """An `Inferencer` that also profiles its first runs, to count their work in fixed point."""
+
+    def __init__(self, net: Any, runs: int) -> None:
+        self.net, self.runs = net, runs
+        self.inputs, self.outputs = net.inputs, net.outputs
+        self.profiles: list[dict[str, Any]] = []
+
+    def run(self, feed: Tensors) -> Any:
+        if len(self.profiles) < self.runs:
+            self.profiles.append(self.net.profile(feed, seconds=0).to_dict())
+        return self.net.run(feed)
+
+    def share(self, part: str, whole: str) -> float:
+        parts, wholes = (sum(profile[key] for profile in self.profiles) for key in (part, whole))
+        return float(parts / wholes) if wholes else 0.0
+
+
 @dataclass(frozen=True)
 class Study:
     name: str
@@ -61,6 +80,8 @@ class Finding:
     worst_snr: float
     choices: int
     differing: int
+    fixed_point_share: float = 0
+    recomputed_share: float = 0
 
     @property
     def agreement(self) -> float:
@@ -92,7 +113,12 @@ def compare(study: Study, count: int, exact_net: Any, rounded_net: Any) -> Findi
 
 def run_study(name: str, count: int) -> Finding:
     study = STUDIES[name]
-    return compare(study, count, Ridgeline(study.path(), 1).net, RidgelineI16(study.path(), 1).net)
+    rounded = Counted(RidgelineI16(study.path(), 1).net, min(count, PROFILED_RUNS))
+    return replace(
+        compare(study, count, Ridgeline(study.path(), 1).net, rounded),
+        fixed_point_share=rounded.share("fixed_point_flops", "executed_flops"),
+        recomputed_share=rounded.share("recomputed_flops", "fixed_point_flops"),
+    )
 
 
 def of_suite(

@@ -19,6 +19,12 @@ def test_meets_the_bar(name):
     assert finding.passes or finding.differing == 1
 
 
+def test_the_second_precision_is_fixed_point():
+    finding = run_study("minilm", 2)
+    assert finding.fixed_point_share > 0.5
+    assert finding.pooled_snr < 100
+
+
 def compare_outputs(exact, rounded, **changes):
     study = replace(STUDIES["magika"], feeds=range, run=lambda net, i: np.array(net[i]), **changes)
     return compare(study, len(exact), exact, rounded)
