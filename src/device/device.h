@@ -107,11 +107,10 @@ class Kernel {
 // The least exact arithmetic that a device may use for products of float32 tensors.
 enum class Precision : uint8_t { kF32, kI16 };
 
-// What an Inferencer lends to its devices. The references outlive the device and all that it makes.
+// What an Inferencer lends to its devices. Both outlive the device and all that it makes.
 struct DeviceResources {
   ThreadPool& threads;
   Allocator& weights;
-  Precision precision = Precision::kF32;
 };
 
 class Device {
@@ -124,7 +123,7 @@ class Device {
   // to accept every shape that the node's facts allow.
   virtual std::optional<std::string> Decline(const Node& node) const = 0;
 
-  virtual std::unique_ptr<Kernel> Compile(const Node& node) const = 0;
+  virtual std::unique_ptr<Kernel> Compile(const Node& node, Precision precision) const = 0;
 
   // A copy from input 0 to output 0, which have one shape and type, and any strides.
   virtual BoundKernel BindCopy(const Layout& from, const Layout& to) const = 0;

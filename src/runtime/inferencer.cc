@@ -43,20 +43,21 @@ class Inferencer::Impl {
  public:
   explicit Impl(const Options& options)
       : chain(options.device),
-        precision(options.precision),
+        precision_name(options.precision),
+        precision(ParsePrecision(precision_name)),
         threads(options.threads ? *options.threads : DefaultThreads()),
         weights(options.weight_allocator != nullptr ? options.weight_allocator
                                                     : std::make_shared<BumpAllocator>()),
-        devices(runtime::OpenDevices(options.device,
-                                     {threads, *weights, ParsePrecision(options.precision)})),
+        devices(runtime::OpenDevices(options.device, {threads, *weights})),
         model(options.bytes != nullptr ? LoadOnnx(options.bytes, options.external_data_dir)
                                        : LoadOnnx(options.path, options.external_data_dir)),
-        environment{model,    devices, options.optimize, options.strict,
-                    *weights, results, workspaces},
+        environment{model,          devices,  precision, options.optimize,
+                    options.strict, *weights, results,   workspaces},
         plans(environment) {}
 
   std::string chain;
-  std::string precision;
+  std::string precision_name;
+  Precision precision;
   ThreadPool threads;
   std::shared_ptr<Allocator> weights;
   CachingAllocator results;
@@ -119,7 +120,7 @@ std::vector<NodePlacement> Inferencer::Placement() const {
 
 const std::string& Inferencer::DeviceNames() const { return impl_->chain; }
 
-const std::string& Inferencer::PrecisionName() const { return impl_->precision; }
+const std::string& Inferencer::PrecisionName() const { return impl_->precision_name; }
 
 int Inferencer::Threads() const { return impl_->threads.threads(); }
 

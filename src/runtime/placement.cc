@@ -70,6 +70,8 @@ class ShapeArithmetic {
     }
   }
 
+  bool DecidesAShape(const Node& node) const { return AnyOutputIn(node, parameters_); }
+
   bool Admit(const Node& node) {
     if (node.op->As<PlainOp>() == nullptr && node.op->As<ViewOp>() == nullptr) return false;
     if (node.op->As<Random>() != nullptr) return false;
@@ -77,7 +79,7 @@ class ShapeArithmetic {
       // Binding has the elements of every parameter, so an op with no other inputs needs no device.
       if (node.op->Use(i) != InputUse::kData) continue;
       const bool known = node.inputs[i]->fact.is_constant() || known_.contains(node.inputs[i]);
-      if (!known || !AnyOutputIn(node, parameters_)) return false;
+      if (!known || !DecidesAShape(node)) return false;
     }
     known_.insert(node.outputs.begin(), node.outputs.end());
     return true;
@@ -99,7 +101,7 @@ Site PlaceOnDevice(const Node& node, Devices devices) {
 
 }  // namespace
 
-std::vector<Site> Place(Graph& graph, const DeviceChain& chain, bool strict) {
+std::vector<Site> Place(Graph& graph, const DeviceChain& chain, Precision precision, bool strict) {
   const Devices devices = Devices(chain).first(strict ? 1 : chain.size());
   DecomposeDeclined(graph, devices);
   ShapeArithmetic shape_arithmetic(graph);
@@ -113,6 +115,7 @@ std::vector<Site> Place(Graph& graph, const DeviceChain& chain, bool strict) {
       sites.push_back({Role::kDynamic});
     } else {
       sites.push_back(PlaceOnDevice(node, devices));
+      if (!shape_arithmetic.DecidesAShape(node)) sites.back().precision = precision;
     }
   }
   return sites;

@@ -21,10 +21,12 @@ struct Site {
   Role role = Role::kKernel;
   const Device* device = nullptr;  // For kKernel.
   std::string reason;              // Why the first device declined the node, if it did.
+  Precision precision = Precision::kF32;
 };
 
 // Takes apart the fused ops that no device accepts, and returns each node's site, in graph order.
 // With `strict`, only the first device counts, and a plain op that it declines is an error.
-std::vector<Site> Place(Graph& graph, const DeviceChain& chain, bool strict);
+// Nodes that a shape is computed from stay in f32, since rounding there could change it.
+std::vector<Site> Place(Graph& graph, const DeviceChain& chain, Precision precision, bool strict);
 
 }  // namespace ridgeline::runtime

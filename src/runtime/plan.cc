@@ -30,7 +30,8 @@ StagedProgram Build(const PlanEnvironment& environment, Graph graph, bool is_bod
   }
   WidenHalves(graph);
   if (environment.optimize) Optimize(graph);
-  const std::vector<Site> sites = Place(graph, environment.devices, environment.strict);
+  const std::vector<Site> sites =
+      Place(graph, environment.devices, environment.precision, environment.strict);
   Program program = Compile(std::move(graph), sites,
                             {model.files, *environment.devices.front(), environment.weights});
   return CutIntoStages(std::move(program), may_forward);

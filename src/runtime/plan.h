@@ -25,6 +25,7 @@ class Registers;
 struct PlanEnvironment {
   const Model& model;
   const DeviceChain& devices;
+  Precision precision;
   bool optimize;
   bool strict;
   Allocator& weights;

@@ -42,7 +42,7 @@ class Compiler {
     std::vector<Job> jobs;
     for (const Node& node : graph.nodes()) {
       const Site& site = sites[jobs.size()];
-      jobs.push_back({&node, site.device, jobs.size(), ConstantBytes(node)});
+      jobs.push_back({&node, &site, jobs.size(), ConstantBytes(node)});
       program_.instructions.push_back({site.role, node.op, nullptr, Number(node.inputs),
                                        Number(node.outputs), node.Describe(),
                                        DescribePlacement(node, site)});
@@ -63,7 +63,7 @@ class Compiler {
  private:
   struct Job {
     const Node* node;
-    const Device* device;
+    const Site* site;
     size_t instruction;
     size_t constant_bytes;
   };
@@ -108,8 +108,8 @@ class Compiler {
   void CompileNode(const Job& job) {
     Instruction& instruction = program_.instructions[job.instruction];
     try {
-      if (job.device != nullptr) {
-        instruction.kernel = job.device->Compile(*job.node);
+      if (job.site->device != nullptr) {
+        instruction.kernel = job.site->device->Compile(*job.node, job.site->precision);
         instruction.packed = instruction.kernel->Packed();
         instruction.placement.kernel = instruction.kernel->Name();
       }

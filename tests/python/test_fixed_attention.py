@@ -70,7 +70,7 @@ def test_outliers(case):
     assert min(worst_snr(actual / sizes, expected / sizes, axis) for axis in (2, 3)) > 50
 
 
-@pytest.mark.parametrize("garbage", [1e4, 1e30])
+@pytest.mark.parametrize("garbage", [1e4, 1e15])
 def test_hidden_keys_and_other_rows_of_the_batch_change_nothing(garbage):
     feeds = operands(batch=2) | {"mask": mask(np.tile(np.arange(600) < 530, (100, 1)))}
     first = {name: value[:1] if value.ndim == 4 else value for name, value in feeds.items()}

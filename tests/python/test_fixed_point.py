@@ -135,3 +135,18 @@ def test_layers_that_stay_in_float(weights):
     model = product(feeds["x"], w)
     actual = load(model, precision="i16").run(feeds)["y"]
     np.testing.assert_array_equal(actual, load(model).run(feeds)["y"])
+
+
+def test_a_product_that_decides_a_shape_stays_in_float():
+    feeds = {"x": random(5, 300)}
+    constants = {
+        "w": random(300, 128),
+        "v": random(300, 128, seed=1),
+        "zero": np.int64(0),
+        "one": np.int64(1),
+    }
+    nodes = """h = MatMul(x, w) m = ReduceMax<keepdims=0>(h) c = Ceil(m) n = Cast<to=7>(c)
+        steps = Range(zero, n, one) y = MatMul(x, v)"""
+    net = load_i16(build(nodes, feeds, ("y", "steps"), constants=constants))
+    products = {step.nodes[0]: step.kernel for step in net.placement() if step.op == "matmul"}
+    assert "i16" in products["y"] and "i16" not in products["h"]

@@ -98,10 +98,10 @@ class CpuDevice final : public Device {
   explicit CpuDevice(const DeviceResources& resources)
       : machine_{SelectSimd(),       resources.threads,       resources.weights,
                  SecondCacheBytes(), AddsBesideMultiplying(), nullptr,
-                 recomputed_} {
-    if (resources.precision == Precision::kI16 && machine_.simd.fixed_count > 0) {
-      machine_.fixed = &machine_.simd.fixed[machine_.simd.fixed_count - 1];
-    }
+                 recomputed_},
+        fixed_machine_(machine_) {
+    const Simd& simd = machine_.simd;
+    if (simd.fixed_count > 0) fixed_machine_.fixed = &simd.fixed[simd.fixed_count - 1];
   }
 
   DeviceInfo Describe() const override {
@@ -119,8 +119,8 @@ class CpuDevice final : public Device {
     return std::nullopt;
   }
 
-  std::unique_ptr<Kernel> Compile(const Node& node) const override {
-    return FindEntry(node)->compile(machine_, node);
+  std::unique_ptr<Kernel> Compile(const Node& node, Precision precision) const override {
+    return FindEntry(node)->compile(precision == Precision::kI16 ? fixed_machine_ : machine_, node);
   }
 
   BoundKernel BindCopy(const Layout& from, const Layout& to) const override {
@@ -133,6 +133,7 @@ class CpuDevice final : public Device {
  private:
   std::atomic<int64_t> recomputed_ = 0;
   Machine machine_;
+  Machine fixed_machine_;
 };
 
 }  // namespace

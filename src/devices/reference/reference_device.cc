@@ -59,7 +59,7 @@ class ReferenceDevice final : public Device {
     return "it has no fused kernels";
   }
 
-  std::unique_ptr<Kernel> Compile(const Node& node) const override {
+  std::unique_ptr<Kernel> Compile(const Node& node, Precision /*precision*/) const override {
     return std::make_unique<PlainKernel>(node);
   }
 
