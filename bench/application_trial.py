@@ -12,6 +12,8 @@ from bench.accuracy import heavy_fallbacks
 from bench.applications import Task
 from bench.engines import Engine
 
+Call = tuple[int, tuple[Any, ...]]  # Which session, and the arguments of its `run`.
+
 
 class ApplicationTrial:
     """Gives the application an `InferenceSession` that has our thread count and times its runs."""
@@ -20,6 +22,8 @@ class ApplicationTrial:
         self.sessions: list[Any] = []
         self.seconds_in_run = 0.0
         self.first_outputs: dict[int, list[NDArray[Any]]] | None = None
+        self.staged = task.staged
+        self.calls: list[Call] = []
         module: Any = engine.as_onnxruntime()
         module.InferenceSession = self.watched(module, threads)
         self.work = task.start(*files)
@@ -41,7 +45,10 @@ class ApplicationTrial:
                 outputs = run(*arguments)
                 trial.seconds_in_run += time.perf_counter() - start
                 if trial.first_outputs is not None:
-                    trial.first_outputs[trial.sessions.index(self)].append(np.array(outputs[0]))
+                    index = trial.sessions.index(self)
+                    trial.first_outputs[index].append(np.array(outputs[0]))
+                    if trial.staged:
+                        trial.calls.append((index, arguments))
                 return outputs
 
         return Session
@@ -56,11 +63,21 @@ class ApplicationTrial:
     def outcome(self) -> tuple[object, list[NDArray[Any]]]:
         """The answer to one more piece of work, and the first outputs of each model's runs."""
         self.first_outputs = defaultdict(list)
-        answer = self.work()
-        return answer, [
-            np.concatenate([output.ravel() for output in outputs])
-            for outputs in self.first_outputs.values()
-        ]
+        return self.work(), self.joined_outputs()
+
+    def outcome_calls(self) -> list[Call]:
+        return self.calls
+
+    def replay(self, calls: list[Call]) -> list[NDArray[Any]]:
+        """The first outputs of each model, for another engine's calls."""
+        self.first_outputs = defaultdict(list)
+        for index, arguments in calls:
+            self.sessions[index].run(*arguments)
+        return self.joined_outputs()
+
+    def joined_outputs(self) -> list[NDArray[Any]]:
+        assert self.first_outputs is not None
+        return [np.concatenate(outputs, axis=None) for outputs in self.first_outputs.values()]
 
     def fallbacks(self) -> list[str]:
         nets = [session.inferencer for session in self.sessions if hasattr(session, "inferencer")]

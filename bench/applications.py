@@ -117,13 +117,15 @@ class Task:
     files: Callable[[], list[Path]]
     start: Callable[..., Work]
     logits: bool = False
+    # One model's output decides what the next is given, so outputs compare only on replayed inputs.
+    staged: bool = False
 
 
 DISTILGPT2 = partial(decoder_files, "distilgpt2", "distilbert/distilgpt2")
 SMOLLM2 = partial(decoder_files, "smollm2", "HuggingFaceTB/SmolLM2-135M-Instruct")
 
 TASKS = [
-    Task("rapidocr", "RapidOCR, a page", "rapidocr", samples.page, read_page),
+    Task("rapidocr", "RapidOCR, a page", "rapidocr", samples.page, read_page, staged=True),
     Task("magika", "Magika, 8 files", "magika", samples.documents, name_file_types),
     Task("silero", "Silero VAD, a recording", "silero", samples.recording, find_speech),
     Task("piper", "Piper, a sentence", "piper", samples.voice, speak),

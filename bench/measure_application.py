@@ -38,6 +38,10 @@ def measure_application(
                 del workers[name]
         times = take_turns(workers, ApplicationTrial.time_round, rounds)
         outcomes = {name: worker.ask(ApplicationTrial.outcome) for name, worker in workers.items()}
+        if task.staged:
+            calls = workers[OnnxRuntime.name].ask(ApplicationTrial.outcome_calls)
+            replay = partial(ApplicationTrial.replay, calls=calls)
+            outcomes = {name: (outcomes[name][0], workers[name].ask(replay)) for name in workers}
     _, wanted_outputs = outcomes[OnnxRuntime.name]
     measurements = {
         name: ApplicationMeasurement(
