@@ -90,8 +90,10 @@ void MultiplyPanel(const typename Arithmetic::Product& product) {
   const int64_t height = product.rows / tiles;
   const int64_t taller = product.rows % tiles;
   constexpr int64_t kRowBytes = kVectors * kLanes * sizeof(float);
+  // A lone tile only streams through memory, which is fastest with no second stream beside it.
   const int64_t prefetch_step =
-      (kRowBytes - 1) / std::max<int64_t>(tiles, Arithmetic::kPrefetchingTiles) + 1;
+      tiles == 1 ? 0
+                 : (kRowBytes - 1) / std::max<int64_t>(tiles, Arithmetic::kPrefetchingTiles) + 1;
   const char* prefetch = reinterpret_cast<const char*>(product.next_b);
   if (product.cold) PrefetchTile<kVectors>(product, 0, height + (taller > 0 ? 1 : 0));
   for (int64_t tile = 0, row = 0; tile < tiles; ++tile) {
