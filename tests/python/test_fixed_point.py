@@ -39,7 +39,7 @@ def test_matmul_of_any_size(seed):
     [
         (130, 1, "strides=[1,1]"),
         (130, 1, "strides=[2,2]"),
-        (21, 3, "strides=[2,2], pads=[1,1,1,0]"),
+        (21, 3, "strides=[3,2], pads=[1,1,1,0]"),
         (200, 3, "strides=[2,2], dilations=[2,1]"),
         (3, 16, "strides=[16,16]"),
     ],

@@ -93,13 +93,16 @@ void CountRecomputing(const Machine& machine, KernelWork& profiled) {
   };
 }
 
-FixedWeights::FixedWeights(const Machine& machine, int64_t matrices, int64_t depth, int64_t columns)
+FixedWeights::FixedWeights(const Machine& machine, int64_t matrices, int64_t depth, int64_t columns,
+                           int64_t most_depth)
     : matrices_(matrices),
       depth_(depth),
       columns_(columns),
       padded_columns_(RoundUp(columns, machine.simd.lanes)),
       panel_columns_(machine.simd.panel_columns),
-      block_depth_(RoundUp(CeilDivide(depth, CeilDivide(depth, 2 * machine.BlockDepth())), 32)),
+      block_depth_(RoundUp(
+          CeilDivide(depth, CeilDivide(depth, std::min(most_depth, 2 * machine.BlockDepth()))),
+          32)),
       column_size_(FixedWords(depth) + CeilDivide(depth, block_depth_) * kStripHeaderRows),
       remainder_offset_(padded_columns_ * matrices * column_size_),
       // The guard reads a word's two factors together.
@@ -107,8 +110,9 @@ FixedWeights::FixedWeights(const Machine& machine, int64_t matrices, int64_t dep
 
 std::shared_ptr<const FixedWeights> FixedWeights::Quantize(const Machine& machine, int64_t matrices,
                                                            int64_t depth, int64_t columns,
-                                                           PanelSource source) {
-  auto weights = std::make_shared<FixedWeights>(FixedWeights(machine, matrices, depth, columns));
+                                                           PanelSource source, int64_t most_depth) {
+  auto weights =
+      std::make_shared<FixedWeights>(FixedWeights(machine, matrices, depth, columns, most_depth));
   const int64_t panel_size = matrices * depth * weights->Width(0);
   const Tensor scratch(DataType::kF32, {machine.pool.threads(), panel_size});
   if (!weights->ChooseFactors(machine, source, scratch.data<float>())) return nullptr;

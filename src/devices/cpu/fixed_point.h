@@ -57,10 +57,11 @@ class FixedWeights {
   using PanelSource = FunctionRef<void(int64_t column, float* packed)>;
 
   // Needs at least a vector of columns. Returns null for weights that do not suit fixed point: not
-  // finite, huge, or mostly zero.
+  // finite, huge, or mostly zero. No block is deeper than `most_depth`, a multiple of 32.
   static std::shared_ptr<const FixedWeights> Quantize(const Machine& machine, int64_t matrices,
                                                       int64_t depth, int64_t columns,
-                                                      PanelSource source);
+                                                      PanelSource source,
+                                                      int64_t most_depth = kMaxFixedDepth);
 
   int64_t block_depth() const { return block_depth_; }
 
@@ -75,7 +76,8 @@ class FixedWeights {
   int64_t remainder_offset() const { return remainder_offset_; }
 
  private:
-  FixedWeights(const Machine& machine, int64_t matrices, int64_t depth, int64_t columns);
+  FixedWeights(const Machine& machine, int64_t matrices, int64_t depth, int64_t columns,
+               int64_t most_depth);
 
   int64_t Width(int64_t column) const { return std::min(panel_columns_, padded_columns_ - column); }
   int64_t OffsetOf(int64_t column, int64_t start, int64_t matrix) const {

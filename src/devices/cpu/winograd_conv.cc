@@ -9,6 +9,7 @@
 
 #include "device/kernel_work.h"
 #include "devices/cpu/conv.h"
+#include "devices/cpu/fixed_point.h"
 #include "devices/cpu/whole_numbers.h"
 #include "devices/cpu/winograd_plan.h"
 
@@ -40,11 +41,7 @@ class BoundWinograd {
     const int threads = parallel_ ? machine.pool.threads() : 1;
     inputs_ = {context, input_size, threads};
     products_ = {context, product_size, threads};
-    if (KernelWork* profiled = context.ProfiledWork()) {
-      profiled->SetMultiplyAdds(MultiplyAdds(tiles_));
-      profiled->work.weight_bytes +=
-          static_cast<double>(weights.bytes - context.Input(1).size() * kFloat);
-    }
+    if (KernelWork* profiled = context.ProfiledWork()) Count(context.Input(1), *profiled);
   }
 
   void operator()(const Invocation& invocation) const {
@@ -64,6 +61,14 @@ class BoundWinograd {
   double MultiplyAdds(int64_t tiles) const {
     return static_cast<double>(tiles) *
            static_cast<double>(weights_.scheme.positions() * weights_.depth * weights_.filters);
+  }
+
+  void Count(const Layout& file_weights, KernelWork& profiled) const {
+    profiled.SetMultiplyAdds(MultiplyAdds(tiles_));
+    const double other_bytes =
+        profiled.work.weight_bytes - static_cast<double>(file_weights.size() * kFloat);
+    if (weights_.form == WeightForm::kFixedPoint) CountFixedPoint(machine_, profiled);
+    profiled.work.weight_bytes = other_bytes + static_cast<double>(weights_.bytes);
   }
 
   // Blocks fit the second cache if the weights do too. Otherwise they are large enough to hide
@@ -130,8 +135,9 @@ class BoundWinograd {
       PrefetchQueue queue;
       if (column == first) QueueOutput(invocation, patches, first, end - first, queue);
       if (column + columns == weights_.filters) QueueInput(invocation, block + 1, queue);
-      weights_.Multiply({inputs, input_layout_, std::ssize(places), TallTiles(places), column,
-                         RoundUp(columns, machine_.simd.lanes), products, product_layout_, queue});
+      weights_.Multiply({inputs, input_layout_, column == first && !transformed, std::ssize(places),
+                         TallTiles(places), column, RoundUp(columns, machine_.simd.lanes), products,
+                         product_layout_, queue});
       transforms_.output({places.data(), std::ssize(places), grid_.output_row_step(),
                           grid_.column_step(), weights_.filters, columns, product_layout_},
                          products, tail_.EpilogueAt(invocation, 0, column),
@@ -204,24 +210,23 @@ class BoundWinograd {
 class WinogradConv final : public ConvKernel {
  public:
   // `direct`, if there is one, serves the images that turn out too small.
-  WinogradConv(const Machine& machine, const Conv& op, const Tensor& weights,
-               const WinogradPlan& plan, std::unique_ptr<HeadKernel> direct)
-      : ConvKernel(machine, op),
-        weights_(WinogradWeights::Make(machine, weights, plan.scheme, plan.form)),
-        form_(plan.form),
-        direct_(std::move(direct)) {}
+  WinogradConv(const Machine& machine, const Conv& op, std::unique_ptr<WinogradWeights> weights,
+               std::unique_ptr<HeadKernel> direct)
+      : ConvKernel(machine, op), weights_(std::move(weights)), direct_(std::move(direct)) {}
 
   std::string Name() const override {
-    if (!weights_->scheme.square()) return "winograd line conv";
-    constexpr const char* kForms[] = {"", " mixed", " compact"};
-    return fmt::format("winograd conv {0}x{0}{1}", weights_->scheme.width,
-                       kForms[static_cast<int>(form_)]);
+    constexpr const char* kForms[] = {"winograd {}", "winograd {} mixed", "winograd {} compact",
+                                      "i16 winograd {}"};
+    const TileScheme& scheme = weights_->scheme;
+    return fmt::format(fmt::runtime(kForms[static_cast<int>(weights_->form)]),
+                       scheme.square() ? fmt::format("conv {0}x{0}", scheme.width) : "line conv");
   }
 
   bool Reads(size_t input) const override { return input != 1; }
 
   BoundKernel Bind(BindContext& context, const Shape& shape, BoundTail tail) const override {
-    if (direct_ && !PlanWinograd(machine_, op_, context.Input(1).shape, context.Input(0).shape)) {
+    if (direct_ &&
+        !PlanWinograd(machine_, op_, context.Input(1).shape, context.Input(0).shape, false)) {
       return direct_->Bind(context, shape, std::move(tail));
     }
     return BoundWinograd(machine_, context, op_.window, *weights_, std::move(tail));
@@ -229,7 +234,6 @@ class WinogradConv final : public ConvKernel {
 
  private:
   std::unique_ptr<WinogradWeights> weights_;
-  WeightForm form_;
   std::unique_ptr<HeadKernel> direct_;
 };
 
@@ -237,16 +241,20 @@ class WinogradConv final : public ConvKernel {
 
 std::unique_ptr<HeadKernel> CompileWinogradConv(const Machine& machine, const Conv& op,
                                                 const Tensor& weights, const Fact& image) {
-  const std::optional<WinogradPlan> plan =
-      PlanWinograd(machine, op, weights.shape(), LikelyShape(op.window, image));
-  if (!plan || AreWholeNumbers(weights)) return nullptr;
-  // A sequence of unknown length is often very short, as when it is streamed.
-  const size_t axis = plan->scheme.axis + 2;
-  const bool known = image.shape && axis < image.dims().size() && image.dims()[axis].known();
-  const bool may_be_short = !known && !plan->scheme.square() && plan->scheme.columns == 1;
+  // A sequence of unknown length is often very short, as when it is streamed, so it needs a direct
+  // kernel too. It is also mostly sound, whose models amplify the noise of fixed point.
+  const bool sequence = IsOpenSequence(op.window, image);
+  const Shape likely = LikelyShape(op.window, image);
+  std::unique_ptr<WinogradWeights> transformed;
+  // Weights that do not suit fixed point are planned again without it.
+  for (bool may_round = !sequence; !transformed; may_round = false) {
+    const auto plan = PlanWinograd(machine, op, weights.shape(), likely, may_round);
+    if (!plan || AreWholeNumbers(weights)) return nullptr;
+    transformed = WinogradWeights::Make(machine, weights, plan->scheme, plan->form);
+  }
   return std::make_unique<WinogradConv>(
-      machine, op, weights, *plan,
-      may_be_short ? CompileDirectConv(machine, op, weights) : nullptr);
+      machine, op, std::move(transformed),
+      sequence ? CompileDirectConv(machine, op, weights) : nullptr);
 }
 
 }  // namespace ridgeline::cpu

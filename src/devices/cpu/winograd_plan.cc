@@ -4,6 +4,7 @@
 #include <span>
 
 #include "devices/cpu/conv.h"
+#include "devices/cpu/fixed_point.h"
 
 namespace ridgeline::cpu {
 namespace {
@@ -17,25 +18,44 @@ constexpr double kBytesPerCycle = 6;  // From memory to each busy core.
 // For each vector at each position.
 constexpr double kSquareTransformCycles = 5;
 constexpr double kLineTransformCycles = 3;
+// Placing a tile and starting its transforms.
+constexpr double kTileCycles = 60;
+// What fixed point takes beyond FixedRowCycles: a share of the time of f32, with its operands in
+// the second cache, and cycles to set up each of Winograd's rows, which come a few at a time.
+constexpr double kFixedExtraShare = 0.12;
+constexpr double kFixedRowSetup = 30;
 // Starting and storing a sum takes as long as this many steps of the depth.
 constexpr int64_t kStepsPerSum = 4;
 
 // For `rows` products with a matrix of this depth, which has `bytes` for each filter.
 double ProductCycles(const Machine& machine, double rows, int64_t depth, int64_t filters,
-                     int64_t bytes) {
-  const auto columns = static_cast<double>(RoundUp(filters, machine.simd.lanes));
+                     int64_t bytes, bool fixed) {
+  const int64_t columns = RoundUp(filters, machine.simd.lanes);
+  const double plain = machine.ProductCycles(static_cast<double>((depth + kStepsPerSum) * columns));
   const double multiplying =
-      machine.ProductCycles(rows * static_cast<double>(depth + kStepsPerSum) * columns);
-  const double reading = static_cast<double>(bytes) * columns / kBytesPerCycle;
+      rows * (fixed ? FixedRowCycles(machine, depth, filters) + kFixedExtraShare * plain : plain);
+  const double reading = static_cast<double>(bytes * columns) / kBytesPerCycle;
   return std::max(multiplying, reading) + std::min(multiplying, reading) / 4;
+}
+
+double DirectCycles(const Machine& machine, double pixels, int64_t depth, int64_t filters,
+                    bool may_round) {
+  const bool fixed = may_round && IsWorthFixedPoint(machine, depth, filters);
+  const auto bytes = static_cast<int64_t>(fixed ? sizeof(int16_t) : sizeof(float));
+  return ProductCycles(machine, pixels, depth, filters, depth * bytes, fixed);
 }
 
 // How much longer the products take for finishing the transform of the weights.
 double SlowdownOf(WeightForm form, const Simd& simd) {
-  if (form == WeightForm::kTransformed) return 1;
   // In multiply-adds for each weight, which a group of tiles shares.
-  const double extra = form == WeightForm::kMixed ? 0.6 : 1.3;
+  const double extra = form == WeightForm::kMixed ? 0.6 : form == WeightForm::kTaps ? 1.3 : 0;
   return 1 + extra / static_cast<double>(simd.winograd->group_tiles);
+}
+
+// Shallow products gain too little to be worth their noise.
+bool SuitsFixedPoint(const Machine& machine, int64_t depth, int64_t filters) {
+  constexpr int64_t kLeastDepth = 96;
+  return depth >= kLeastDepth && IsWorthFixedPoint(machine, depth, filters);
 }
 
 double CyclesOf(const Machine& machine, const WinogradPlan& plan, double tiles,
@@ -46,10 +66,16 @@ double CyclesOf(const Machine& machine, const WinogradPlan& plan, double tiles,
   const double rows = tiles * static_cast<double>(scheme.positions());
   const int64_t vectors =
       scheme.phases * CeilDivide(depth / scheme.phases, lanes) + CeilDivide(weights[0], lanes);
+  const bool fixed = form == WeightForm::kFixedPoint;
+  const double transforming = static_cast<double>(vectors) *
+                              (scheme.square() ? kSquareTransformCycles : kLineTransformCycles);
   return ProductCycles(machine, rows * SlowdownOf(form, machine.simd), depth, weights[0],
-                       depth * WeightBytes(form, scheme)) +
-         rows * static_cast<double>(vectors) *
-             (scheme.square() ? kSquareTransformCycles : kLineTransformCycles);
+                       depth * WeightBytes(form, scheme), fixed) +
+         rows * (transforming + (fixed ? kFixedRowSetup : 0)) + tiles * kTileCycles;
+}
+
+bool HasOneLongAxis(const Window& window) {
+  return std::ranges::count(window.kernel, 1) + 1 == std::ssize(window.kernel);
 }
 
 }  // namespace
@@ -57,7 +83,7 @@ double CyclesOf(const Machine& machine, const WinogradPlan& plan, double tiles,
 // Larger tiles multiply less, but transform more, waste more at the edges, and have larger weights
 // to read from memory. Squares of 6 measure no faster than 4, and cost a deep network 10 dB.
 std::optional<WinogradPlan> PlanWinograd(const Machine& machine, const Conv& op,
-                                         const Shape& weights, const Shape& image) {
+                                         const Shape& weights, const Shape& image, bool may_round) {
   const int64_t depth = ElementCount(std::span(weights).subspan(1));
   if (op.groups > 1 ||
       IsNarrow(machine.simd, depth, weights[0] * kWinogradGain, DenseRunLength(op, weights))) {
@@ -68,25 +94,34 @@ std::optional<WinogradPlan> PlanWinograd(const Machine& machine, const Conv& op,
   const auto consider = [&](const std::optional<TileScheme>& scheme, WeightForm form) {
     if (!scheme) return;
     const TileGrid grid(op.window, image, *scheme);
-    if (!best) {
-      best_cycles = ProductCycles(machine, grid.output_pixels(), depth, weights[0],
-                                  depth * int64_t{sizeof(float)});
-    }
+    if (!best)
+      best_cycles = DirectCycles(machine, grid.output_pixels(), depth, weights[0], may_round);
     const double cycles = CyclesOf(machine, {*scheme, form}, grid.tiles(), weights);
     if (cycles >= best_cycles) return;
     best = {*scheme, form};
     best_cycles = cycles;
   };
-  consider(TileScheme::Line(op.window), WeightForm::kTransformed);
-  consider(TileScheme::Square(op.window, 2), WeightForm::kTransformed);
-  for (const WeightForm form : {WeightForm::kTransformed, WeightForm::kMixed, WeightForm::kTaps}) {
-    consider(TileScheme::Square(op.window, 4), form);
+  for (const auto& scheme : {TileScheme::Line(op.window), TileScheme::Square(op.window, 2),
+                             TileScheme::Square(op.window, 4)}) {
+    consider(scheme, WeightForm::kTransformed);
+    if (may_round && scheme && SuitsFixedPoint(machine, scheme->Depth(weights[1]), weights[0])) {
+      consider(scheme, WeightForm::kFixedPoint);
+    }
   }
+  consider(TileScheme::Square(op.window, 4), WeightForm::kMixed);
+  consider(TileScheme::Square(op.window, 4), WeightForm::kTaps);
   return best;
 }
 
+bool IsOpenSequence(const Window& window, const Fact& image) {
+  if (!HasOneLongAxis(window)) return false;
+  const auto axis =
+      static_cast<size_t>(std::ranges::max_element(window.kernel) - window.kernel.begin());
+  return !image.shape || axis + 2 >= image.dims().size() || !image.dims()[axis + 2].known();
+}
+
 Shape LikelyShape(const Window& window, const Fact& image) {
-  const bool one_axis = std::ranges::count(window.kernel, 1) + 1 == std::ssize(window.kernel);
+  const bool one_axis = HasOneLongAxis(window);
   Shape shape = {1, 1};
   for (size_t axis = 0; axis < window.rank(); ++axis) {
     const int64_t usual = !one_axis ? kUsualSide : window.kernel[axis] > 1 ? kUsualLength : 1;

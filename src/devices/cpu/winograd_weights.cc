@@ -3,12 +3,16 @@
 #include <algorithm>
 
 #include "devices/cpu/contraction.h"
+#include "devices/cpu/fixed_point.h"
 #include "devices/cpu/packing.h"
 
 namespace ridgeline::cpu {
 namespace {
 
 constexpr int64_t kFloat = sizeof(float);
+// Transforming back amplifies the noise of fixed point by 4 dB for tiles of 2 x 2, but by 13 or 14
+// for the others. Each halving of the depth under one scale wins 3 dB back.
+constexpr int64_t kAmplifiedDepth = 128;
 
 // Views weights [filters, channels, kernel...] as [depth..., taps..., filters].
 Tensor ByDepthAndTap(Tensor weights, const TileScheme& scheme) {
@@ -30,28 +34,38 @@ Tensor ByDepthAndTap(Tensor weights, const TileScheme& scheme) {
       {strides[axis], strides.back(), strides[1], strides[axis] * scheme.phases, strides[0]}, 0);
 }
 
-// Calls body(first filter, width, taps[depth][tap][width]) for each `columns` filters, on all
-// threads. The width is whole vectors.
+// Packs the filters of `source`, which is viewed by depth and tap, from `column` on: at most
+// `most`, as [depth][tap][width]. Returns the width, which is whole vectors.
+int64_t PackTaps(const Machine& machine, const Tensor& source, int64_t column, int64_t most,
+                 float* taps) {
+  Layout layout = source.layout();
+  layout.shape.back() = std::min(most, layout.shape.back() - column);
+  Packer(machine, layout, layout.rank() - 1)
+      .Pack(source.raw_data() + column * layout.strides.back() * kFloat, taps);
+  return RoundUp(layout.shape.back(), machine.simd.lanes);
+}
+
+int64_t TapsSize(const Tensor& source, int64_t width) {
+  return source.size() / source.shape().back() * width;
+}
+
+// Calls body(first filter, width, packed taps) for each `columns` filters, on all threads.
 void ForEachPanel(const Machine& machine, const Tensor& weights, const TileScheme& scheme,
                   int64_t columns, FunctionRef<void(int64_t, int64_t, const float*)> body) {
   const Tensor source = ByDepthAndTap(weights, scheme);
-  const int64_t filters = source.shape().back();
-  const auto packer_of = [&](int64_t count) {
-    Layout layout = source.layout();
-    layout.shape.back() = count;
-    return Packer(machine, layout, layout.rank() - 1);
-  };
-  const int64_t panels = CeilDivide(filters, columns);
-  const int64_t last_columns = filters - (panels - 1) * columns;
-  const Packer packers[] = {packer_of(std::min(columns, filters)), packer_of(last_columns)};
-  const Tensor buffers(DataType::kF32, {machine.pool.threads(), packers[0].size()});
-  machine.pool.ParallelFor(panels, [&](int64_t panel, int thread) {
-    const bool last = panel + 1 == panels;
-    float* taps = buffers.data<float>() + thread * packers[0].size();
-    packers[last ? 1 : 0].Pack(
-        source.raw_data() + panel * columns * source.strides().back() * kFloat, taps);
-    body(panel * columns, RoundUp(last ? last_columns : columns, machine.simd.lanes), taps);
+  const int64_t size = TapsSize(source, columns);
+  const Tensor buffers(DataType::kF32, {machine.pool.threads(), size});
+  machine.pool.ParallelFor(CeilDivide(weights.shape()[0], columns), [&](int64_t panel, int thread) {
+    float* taps = buffers.data<float>() + thread * size;
+    body(panel * columns, PackTaps(machine, source, panel * columns, columns, taps), taps);
   });
+}
+
+// Those of the first position.
+void FindRows(const WinogradWeights::Product& product, const float** rows) {
+  for (int64_t tile = 0; tile < product.tiles; ++tile) {
+    rows[tile] = product.inputs + product.inputs_layout.TileOffset(tile);
+  }
 }
 
 class TransformedWeights final : public WinogradWeights {
@@ -70,9 +84,7 @@ class TransformedWeights final : public WinogradWeights {
     const PositionLayout& in = product.inputs_layout;
     const PositionLayout& out = product.products_layout;
     const float* rows[kMaxBlockRows];
-    for (int64_t tile = 0; tile < product.tiles; ++tile) {
-      rows[tile] = product.inputs + in.TileOffset(tile);
-    }
+    FindRows(product, rows);
     int64_t offset = 0;
     PanelProduct panel{.a_rows = rows,
                        .segment_offsets = &offset,
@@ -148,10 +160,90 @@ class CompactWeights final : public WinogradWeights {
   std::shared_ptr<float> packed_;  // By vectors of filters.
 };
 
+class FixedPointWeights final : public WinogradWeights {
+ public:
+  FixedPointWeights(const Machine& machine, const Tensor& weights, const TileScheme& scheme)
+      : WinogradWeights(machine, weights, scheme, WeightForm::kFixedPoint) {
+    const Tensor source = ByDepthAndTap(weights, scheme);
+    fixed_ = FixedWeights::Quantize(
+        machine, scheme.positions(), depth, filters,
+        [&](int64_t column, float* packed) {
+          const Tensor taps(DataType::kF32, {TapsSize(source, panel_columns)});
+          const int64_t width =
+              PackTaps(machine, source, column, panel_columns, taps.data<float>());
+          scheme.Transforms(machine.simd).weights(taps.data<float>(), depth, width, packed);
+        },
+        scheme.height == 2 && scheme.square() ? kMaxFixedDepth : kAmplifiedDepth);
+  }
+
+  bool usable() const { return fixed_ != nullptr; }
+
+  // The quantised rows follow the others, which the guard may need.
+  Buffer InputBuffer(int64_t tiles) const override {
+    Buffer buffer = WinogradWeights::InputBuffer(tiles);
+    const int64_t kept = scheme.positions() * CeilDivide(depth, fixed_->block_depth());
+    buffer.size += RowsSize(tiles) * (KeepsRows() ? kept : 1);
+    return buffer;
+  }
+
+  void Multiply(const Product& product) const override {
+    const PositionLayout& in = product.inputs_layout;
+    const FixedKernels& kernels = *machine_.fixed;
+    const int64_t positions = scheme.positions();
+    const float* rows[kMaxBlockRows];
+    FindRows(product, rows);
+    int64_t offset = 0;
+    float* memory = product.inputs + positions * in.position_stride;
+    FixedProduct panel{{.columns = product.width,
+                        .c = product.products,
+                        .c_stride = product.products_layout.tile_stride,
+                        .upcoming = &product.upcoming}};
+    panel.remainder_offset = fixed_->remainder_offset();
+    panel.recomputed = &machine_.recomputed;
+    product.upcoming.Divide(positions * CeilDivide(product.tiles, kernels.tile_rows) *
+                            CeilDivide(product.width, kernels.tile_columns));
+    for (int64_t position = 0; position < positions; ++position) {
+      panel.rows = TilesAt(product, position);
+      for (int64_t start = 0; start < depth && panel.rows > 0; start += fixed_->block_depth()) {
+        const int64_t steps = std::min(fixed_->block_depth(), depth - start);
+        panel.source = {
+            rows, panel.rows, &offset, depth, start, steps, fixed_->factors(position) + start};
+        panel.a = FixedRows(machine_.simd.lanes, panel.rows, memory);
+        if (product.fresh) kernels.quantize_rows(panel.source, panel.a, 0);
+        if (KeepsRows()) memory += RowsSize(product.tiles);
+        panel.b = fixed_->Panel(product.column, start, position);
+        const bool last = position + 1 == positions && product.column + product.width >= filters;
+        panel.next_b =
+            last ? fixed_->Panel(0, 0) : panel.b + FixedColumnSize(steps) * product.width;
+        panel.epilogue = {{{panel.c, panel.c_stride}}, start > 0 ? 1 : 0};
+        kernels.multiply_panel(panel);
+      }
+      offset += in.position_stride;
+      panel.c += product.products_layout.position_stride;
+    }
+  }
+
+ private:
+  // With one panel, rows are used once, and the next take their place in the first cache.
+  bool KeepsRows() const { return filters > panel_columns; }
+
+  int64_t RowsSize(int64_t tiles) const {
+    return FixedRows::Size(machine_.simd.lanes, tiles, std::min(depth, fixed_->block_depth()));
+  }
+
+  std::shared_ptr<const FixedWeights> fixed_;
+};
+
+int64_t TileMultiple(const Machine& machine, WeightForm form) {
+  if (form == WeightForm::kFixedPoint) return 1;
+  return form == WeightForm::kTransformed ? kTileRows : machine.simd.winograd->group_tiles;
+}
+
 }  // namespace
 
 int64_t WeightBytes(WeightForm form, const TileScheme& scheme) {
   if (form == WeightForm::kTransformed) return scheme.positions() * kFloat;
+  if (form == WeightForm::kFixedPoint) return scheme.positions() * kFloat / 2;
   return (form == WeightForm::kMixed ? scheme.side() : scheme.taps) * scheme.taps * kFloat;
 }
 
@@ -161,18 +253,22 @@ std::unique_ptr<WinogradWeights> WinogradWeights::Make(const Machine& machine,
   if (form == WeightForm::kTransformed) {
     return std::make_unique<TransformedWeights>(machine, weights, scheme);
   }
-  return std::make_unique<CompactWeights>(machine, weights, scheme, form);
+  if (form != WeightForm::kFixedPoint) {
+    return std::make_unique<CompactWeights>(machine, weights, scheme, form);
+  }
+  auto fixed = std::make_unique<FixedPointWeights>(machine, weights, scheme);
+  return fixed->usable() ? std::move(fixed) : nullptr;
 }
 
 WinogradWeights::WinogradWeights(const Machine& machine, const Tensor& weights,
                                  const TileScheme& scheme, WeightForm form)
     : scheme(scheme),
+      form(form),
       depth(scheme.Depth(weights.shape()[1])),
       filters(weights.shape()[0]),
       bytes(depth * filters * WeightBytes(form, scheme)),
       panel_columns(std::min(machine.simd.panel_columns, RoundUp(filters, machine.simd.lanes))),
-      tile_multiple(form == WeightForm::kTransformed ? kTileRows
-                                                     : machine.simd.winograd->group_tiles),
+      tile_multiple(TileMultiple(machine, form)),
       machine_(machine) {}
 
 WinogradWeights::Buffer WinogradWeights::InputBuffer(int64_t tiles) const {

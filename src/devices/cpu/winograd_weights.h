@@ -4,6 +4,9 @@
 // spends its time reading them. Compact weights are transformed along one axis (mixed) or not at
 // all. The product finishes the transform in registers, where it makes a whole row of positions
 // from three taps and uses each for a small group of tiles.
+//
+// In fixed point the transforms stay in f32. Each position is a product of its own, so each tile
+// has a scale at each position.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +17,7 @@
 
 namespace ridgeline::cpu {
 
-enum class WeightForm : uint8_t { kTransformed, kMixed, kTaps };
+enum class WeightForm : uint8_t { kTransformed, kMixed, kTaps, kFixedPoint };
 
 // The bytes that one filter has for each step of the depth.
 int64_t WeightBytes(WeightForm form, const TileScheme& scheme);
@@ -23,8 +26,9 @@ class WinogradWeights {
  public:
   // A block of tiles and one panel of the filters.
   struct Product {
-    const float* inputs;
+    float* inputs;  // A buffer in which the weights may keep what they derive from its values.
     PositionLayout inputs_layout;
+    bool fresh;  // Whether this is the first product of these inputs.
     int64_t tiles;
     // The last row of positions serves only the last row of outputs, which later tiles lack.
     int64_t tall_tiles;
@@ -41,6 +45,7 @@ class WinogradWeights {
     int64_t size;
   };
 
+  // Returns null if the weights do not suit the form.
   static std::unique_ptr<WinogradWeights> Make(const Machine& machine, const Tensor& weights,
                                                const TileScheme& scheme, WeightForm form);
   virtual ~WinogradWeights() = default;
@@ -50,6 +55,7 @@ class WinogradWeights {
   virtual void Multiply(const Product& product) const = 0;
 
   const TileScheme scheme;
+  const WeightForm form;
   const int64_t depth;
   const int64_t filters;
   const int64_t bytes;
