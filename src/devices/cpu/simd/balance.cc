@@ -151,12 +151,18 @@ HWY_INLINE RowTerms ScaleRow(float* row, int64_t depth, float squares) {
 void BalanceRows(const RowBlock& block, float* out, RowTerms* terms) {
   constexpr int64_t kGroup = 4;
   const RowGatherer gatherer(block);
+  const float* factors = block.factors;
   for (int64_t group = 0; group < block.count; group += kGroup) {
     const int64_t end = std::min(block.count, group + kGroup);
     float squares[kGroup];
     for (int64_t row = group; row < end; ++row) {
-      Vector parts[2];
-      gatherer.Gather(row, kGroup, out + row * kBalancedStride, parts);
+      Vector parts[2] = {Zeros(), Zeros()};
+      gatherer.Gather(row, kGroup, out + row * kBalancedStride,
+                      [&](Vector given, int64_t step, auto count) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+                        const Vector value = hn::Mul(given, Read(factors + step, count));
+                        parts[0] = std::exchange(parts[1], hn::MulAdd(value, value, parts[0]));
+                        return value;
+                      });
       squares[row - group] = SumUnlessSpiked(hn::Add(parts[0], parts[1]));
     }
     for (int64_t row = group; row < end; ++row) {

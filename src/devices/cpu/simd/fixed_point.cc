@@ -81,11 +81,6 @@ constexpr auto ListFloatLoops(std::integer_sequence<int, kCounts...> /*counts*/)
 void Recompute(const FixedProduct& product, std::span<const float* const> rows, int64_t vector,
                int64_t vectors, Vector* results) {
   static constexpr auto kLoops = ListFloatLoops(std::make_integer_sequence<int, kFixedTileRows>());
-  static constexpr auto kOnes = [] {
-    std::array<float, kPieceDepth> ones = {};
-    ones.fill(1);
-    return ones;
-  }();
   const RowBlock& source = product.source;
   const int64_t stride = vectors * kLanes;
   const float* columns = product.b + vector * kLanes;
@@ -93,10 +88,10 @@ void Recompute(const FixedProduct& product, std::span<const float* const> rows, 
   for (int64_t done = 0; done < source.depth; done += kPieceDepth) {
     const int64_t depth = std::min(kPieceDepth, source.depth - done);
     const RowGatherer gatherer({rows.data(), std::ssize(rows), source.segment_offsets,
-                                source.segment_length, source.start + done, depth, kOnes.data()});
+                                source.segment_length, source.start + done, depth});
     HWY_ALIGN Piece pieces[kFixedTileRows];
-    Vector unused[2];
-    for (int64_t m = 0; m < std::ssize(rows); ++m) gatherer.Gather(m, 0, pieces[m], unused);
+
+    for (int64_t m = 0; m < std::ssize(rows); ++m) gatherer.Copy(m, 0, pieces[m]);
     kLoops[rows.size() - 1](pieces, source.factors + done, depth,
                             columns + (kStripHeaderRows + done / 2) * stride,
                             product.remainder_offset, stride, Read(columns + stride), results);

@@ -8,6 +8,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "devices/cpu/simd/row_block-inl.h"
 #include "devices/cpu/simd/words-inl.h"
@@ -120,80 +121,55 @@ HWY_INLINE Vector ReduceEach(const Vector* vectors, const Combine& combine) {
   }
 }
 
-HWY_INLINE bool IsZero(const float* values, int64_t depth) {
-  Vector bits = Zeros();
-  for (int64_t k = 0; k < depth; k += kLanes) bits = hn::Or(bits, Read(values + k));
-  return hn::AllTrue(Floats(), hn::Eq(bits, Zeros()));
-}
-
-// Returns the products of the row's pairs, in the first lane of each set.
-template <bool kPairs>
-HWY_INLINE Words RoundRow(const float* values, int64_t depth, Vector multiplier, float* words,
-                          int64_t chunk_stride) {
-  Words pairs = hn::Zero(Integers());
-  for (int64_t k = 0; k < depth; k += 2 * kLanes, words += chunk_stride) {
-    const auto halves = [&](int64_t at) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
-      return hn::BitCast(Halves(), Rounded(Read(values + at), multiplier));
-    };
-    const Words chunk =
-        hn::BitCast(Integers(), hn::ConcatEven(Halves(), halves(k + kLanes), halves(k)));
-    Write(AsFloats(chunk), words);
-    if (kPairs) pairs = AddProducts<true>(pairs, chunk, hn::ShiftRightLanes<1>(Integers(), chunk));
-  }
-  const Words lane = hn::And(hn::Iota(Integers(), 0), hn::Set(Integers(), kSetWords - 1));
-  return hn::IfThenElseZero(hn::Eq(lane, hn::Zero(Integers())), pairs);
+// Calls body(step, first count, second count) for each two vectors of the depth.
+template <class Body>
+HWY_INLINE void ForEachChunk(int64_t depth, const Body& body) {
+  int64_t k = 0;
+  for (; k + 2 * kLanes <= depth; k += 2 * kLanes) body(k, Whole(), Whole());
+  if (k < depth) body(k, std::min(kLanes, depth - k), std::max<int64_t>(depth - k - kLanes, 0));
 }
 
 // Quantises up to a vector's worth of rows together, so that each has one lane of the reductions.
+// Dense rows are read in place, unless they have outliers to lose.
 template <bool kPairs, bool kRemovesOutliers>
 class RowGroup {
  public:
   HWY_INLINE explicit RowGroup(const RowBlock& block)
-      : depth_(block.depth),
-        stride_(RoundUp(depth_, 2 * kLanes) + 2 * kLanes),
+      : gatherer_(block),
+        factors_(block.factors),
+        depth_(block.depth),
+        stride_(RoundUp(depth_, kLanes) + kLanes),
         largest_norm_(LargestNorm(depth_)) {
-    static constexpr auto kSquaredRooms = [] {
-      std::array<float, kLanes> rooms = {};
-      for (int64_t k = 0; k < kLanes; ++k) rooms[k] = Room<kPairs>(k) * Room<kPairs>(k);
-      return rooms;
-    }();
-    // Each segment's squares start in the first lane.
-    const bool in_step =
-        block.segment_length % (2 * kSetWords) == 0 || block.start + depth_ <= block.segment_length;
-    rooms_ = in_step ? Read(kSquaredRooms.data()) : Splat(kSquaredRooms[0]);
     for (int i = 0; i < kLanes; ++i) squares_[i] = peaks_[i] = pairs_[i] = Zeros();
   }
 
-  int64_t capacity() const { return std::min<int64_t>(kLanes, std::size(values_) / stride_); }
+  int64_t capacity() const {
+    return std::min<int64_t>(kLanes, std::size(copies_) / stride_ / kBatch * kBatch);
+  }
 
-  HWY_INLINE void Quantize(const RowGatherer& gatherer, int64_t first, int64_t count,
-                           const FixedRows& rows) {
+  HWY_INLINE void Quantize(int64_t first, int64_t count, const FixedRows& rows) {
     for (int64_t i = 0; i < count; ++i) {
-      Vector squares[2];
-      Write(Zeros(), Row(i) + stride_ - 3 * kLanes);
-      gatherer.Gather(first + i, count, Row(i), squares);
-      Keep(i, squares);
+      if (!gatherer_.is_dense()) gatherer_.Copy(first + i, count, CopyOf(i));
+      rows_[i] = gatherer_.is_dense() ? gatherer_.DenseRow(first + i) : CopyOf(i);
     }
+    const int64_t batched = count / kBatch * kBatch;
+    for (int64_t i = 0; i < batched; i += kBatch) Measure<kBatch>(i);
+    for (int64_t i = batched; i < count; ++i) Measure<1>(i);
     ChooseScales();
     const uint32_t spiked = kRemovesOutliers ? RemoveOutliers(count, rows.outliers) : 0;
     const auto usual = hn::Gt(Read(scales_), Zeros());
-    HWY_ALIGN float multipliers[kLanes];
-    Write(hn::IfThenElseZero(usual, hn::Div(Splat(1), Read(scales_))), multipliers);
+    Write(hn::IfThenElseZero(usual, hn::Div(Splat(1), Read(scales_))), multipliers_);
     Write(Read(scales_), rows.scales);
-    for (int64_t i = 0; i < count; ++i) {
-      pairs_[i] = AsFloats(RoundRow<kPairs>(Row(i), depth_, Splat(multipliers[i]),
-                                            rows.words + i * kLanes, rows.chunk_stride));
-      if (HWY_LIKELY(scales_[i] > 0 && (spiked >> i & 1) == 0)) continue;
-      const bool needs_float = scales_[i] > 0 ? IsSpiked(i, kTooFewBits)
-                                              : (spiked >> i & 1) != 0 || !IsZero(Row(i), depth_);
-      rows.scales[i] = needs_float ? std::numeric_limits<float>::quiet_NaN() : -scales_[i];
+    for (int64_t i = 0; i < batched; i += kBatch) Round<kBatch>(i, rows);
+    for (int64_t i = batched; i < count; ++i) Round<1>(i, rows);
+    Write(hn::IfThenElse(usual, Starts(), AsFloats(hn::Set(Integers(), kZeroStart))), rows.starts);
+    if (spiked != 0 || !hn::AllFalse(Floats(), hn::AndNot(usual, hn::FirstN(Floats(), count)))) {
+      MarkUnusual(count, spiked, rows.scales);
     }
-    const auto add = [](Vector a, Vector b) HWY_ATTR { return AsFloats(AsWords(a) + AsWords(b)); };
-    const Vector start = kPairs ? AsFloats(hn::Neg(AsWords(ReduceEach(pairs_, add)))) : Zeros();
-    Write(hn::IfThenElse(usual, start, AsFloats(hn::Set(Integers(), kZeroStart))), rows.starts);
   }
 
  private:
+  static constexpr int kBatch = 4;  // Rows that take each pass together.
   // Sizes of a row's ordinary values, once rounded. Below the first its outliers are taken out. If
   // it then stays below the second, it runs in f32.
   static constexpr float kFewBits = 500;
@@ -202,11 +178,109 @@ class RowGroup {
   static constexpr float kOutlierShare = 1.0F / 24;
   static constexpr int kRounds = 3;
 
-  HWY_INLINE float* Row(int64_t i) { return values_ + i * stride_; }
+  HWY_INLINE float* CopyOf(int64_t i) { return copies_ + i * stride_; }
 
-  HWY_INLINE void Keep(int64_t i, const Vector (&squares)[2]) {
-    squares_[i] = hn::Add(squares[0], squares[1]);
-    peaks_[i] = hn::Mul(hn::Max(squares[0], squares[1]), rooms_);
+  template <class Count>
+  HWY_INLINE Vector Balanced(const float* row, int64_t k, Count count) const {
+    return hn::Mul(Read(row + k, count), Read(factors_ + k, count));
+  }
+
+  template <int kRows>
+  HWY_INLINE void Measure(int64_t first) {
+    static constexpr auto kSquaredRooms = [] {
+      std::array<float, kLanes> rooms = {};
+      for (int64_t k = 0; k < kLanes; ++k) rooms[k] = Room<kPairs>(k) * Room<kPairs>(k);
+      return rooms;
+    }();
+    Vector sums[kRows][2];
+    RIDGELINE_UNROLL
+    for (int m = 0; m < kRows; ++m) sums[m][0] = sums[m][1] = Zeros();
+    ForEachChunk(depth_,
+                 [&](int64_t k, auto low_count, auto high_count) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+                   RIDGELINE_UNROLL
+                   for (int m = 0; m < kRows; ++m) {
+                     const Vector low = Balanced(rows_[first + m], k, low_count);
+                     const Vector high = Balanced(rows_[first + m], k + kLanes, high_count);
+                     sums[m][0] = hn::MulAdd(low, low, sums[m][0]);
+                     sums[m][1] = hn::MulAdd(high, high, sums[m][1]);
+                   }
+                 });
+    RIDGELINE_UNROLL
+    for (int m = 0; m < kRows; ++m) {
+      squares_[first + m] = hn::Add(sums[m][0], sums[m][1]);
+      peaks_[first + m] = hn::Mul(hn::Max(sums[m][0], sums[m][1]), Read(kSquaredRooms.data()));
+    }
+  }
+
+  // Leaves the products of each row's pairs in the first lane of each set.
+  template <int kRows>
+  HWY_INLINE void Round(int64_t first, const FixedRows& out) {
+    const float* rows[kRows];
+    Vector multipliers[kRows];
+    Vector pairs[kRows];
+    RIDGELINE_UNROLL
+    for (int m = 0; m < kRows; ++m) {
+      rows[m] = rows_[first + m];
+      multipliers[m] = Splat(multipliers_[first + m]);
+      pairs[m] = Zeros();
+    }
+    float* words = out.words + first * kLanes;
+    const int64_t chunk_stride = out.chunk_stride;
+    const float* factors = factors_;
+    ForEachChunk(depth_, [&](int64_t k, auto low_count,
+                             auto high_count) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+      const Vector low_factors = Read(factors + k, low_count);
+      const Vector high_factors = Read(factors + k + kLanes, high_count);
+      RIDGELINE_UNROLL
+      for (int m = 0; m < kRows; ++m) {
+        const Vector low =
+            Rounded(hn::Mul(Read(rows[m] + k, low_count), low_factors), multipliers[m]);
+        const Vector high =
+            Rounded(hn::Mul(Read(rows[m] + k + kLanes, high_count), high_factors), multipliers[m]);
+        const Words chunk = hn::BitCast(
+            Integers(),
+            hn::ConcatEven(Halves(), hn::BitCast(Halves(), high), hn::BitCast(Halves(), low)));
+        Write(AsFloats(chunk), words + m * kLanes);
+        if (kPairs)
+          pairs[m] = AddProducts<true>(pairs[m], chunk, hn::ShiftRightLanes<1>(Integers(), chunk));
+      }
+      words += chunk_stride;
+    });
+    RIDGELINE_UNROLL
+    for (int m = 0; m < kRows; ++m) pairs_[first + m] = pairs[m];
+  }
+
+  HWY_INLINE Vector Starts() const {
+    if (!kPairs) return Zeros();
+    // Four rows fit in one vector, so only the sums across sets remain.
+    Vector fours[kLanes / kSetWords];
+    RIDGELINE_UNROLL
+    for (int i = 0; i < kLanes; i += kSetWords) {
+      const auto evens = [](Vector low, Vector high)
+                             HWY_ATTR { return hn::ConcatEven(Floats(), high, low); };
+      fours[i / kSetWords] =
+          evens(evens(pairs_[i], pairs_[i + 1]), evens(pairs_[i + 2], pairs_[i + 3]));
+    }
+    const auto add = [](Vector a, Vector b) HWY_ATTR { return AsFloats(AsWords(a) + AsWords(b)); };
+    return AsFloats(hn::Neg(AsWords(ReduceEach<kLanes / kSetWords>(fours, add))));
+  }
+
+  HWY_INLINE bool IsZero(int64_t i) const {
+    Vector bits = Zeros();
+    ForEachVector(depth_, [&](int64_t k, auto count)
+                              HWY_ATTR { bits = hn::Or(bits, Read(rows_[i] + k, count)); });
+    return hn::AllTrue(Floats(), hn::Eq(bits, Zeros()));
+  }
+
+  HWY_NOINLINE void MarkUnusual(int64_t count, uint32_t spiked, float* scales) const {
+    for (int64_t i = 0; i < count; ++i) {
+      const bool has_outliers = (spiked >> i & 1) != 0;
+      if (scales_[i] > 0 ? has_outliers && IsSpiked(i, kTooFewBits) : has_outliers || !IsZero(i)) {
+        scales[i] = std::numeric_limits<float>::quiet_NaN();
+      } else if (has_outliers) {
+        scales[i] = -scales_[i];
+      }
+    }
   }
 
   // The scale of a row that is not finite, or of extreme size, is zero.
@@ -246,36 +320,36 @@ class RowGroup {
   }
 
   HWY_NOINLINE void RemoveLargest(int64_t i, Outliers& outliers) {
-    const float limit = Total(squares_[i]) * kOutlierShare;
-    Vector squares[2] = {Zeros(), Zeros()};
-    for (int64_t k = 0; k < depth_; k += kLanes) {
-      float* values = Row(i) + k;
-      Vector value = Read(values);
-      for (auto large = hn::Gt(hn::Mul(value, value), Splat(limit));
+    const Vector limit = Splat(Total(squares_[i]) * kOutlierShare);
+    const float* row = std::exchange(rows_[i], CopyOf(i));
+    float* copy = CopyOf(i);
+    ForEachVector(depth_, [&](int64_t k, auto count) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+      const Vector value = Balanced(row, k, count);
+      Write(Read(row + k, count), copy + k);
+      for (auto large = hn::Gt(hn::Mul(value, value), limit);
            !hn::AllFalse(Floats(), large) && outliers.count < Outliers::kCapacity;) {
         const auto lane = hn::FindFirstTrue(Floats(), large);
         outliers.steps[outliers.count] = static_cast<uint16_t>(k + lane);
-        outliers.values[outliers.count++] = values[lane];
-        const auto done = hn::And(large, hn::FirstN(Floats(), lane + 1));
-        value = hn::IfThenZeroElse(done, value);
-        large = hn::AndNot(done, large);
-        Write(value, values);
+        outliers.values[outliers.count++] = std::exchange(copy[k + lane], 0) * factors_[k + lane];
+        large = hn::AndNot(hn::FirstN(Floats(), lane + 1), large);
       }
-      squares[0] = std::exchange(squares[1], hn::MulAdd(value, value, squares[0]));
-    }
-    Keep(i, squares);
+    });
+    Measure<1>(i);
   }
 
+  RowGatherer gatherer_;
+  const float* factors_;
   int64_t depth_;
   int64_t stride_;
   float largest_norm_;
-  Vector rooms_;  // The square of each lane's Room.
+  const float* rows_[kLanes];
   // For each row: sums of some of its squares, and the larger of two parts of each sum.
   Vector squares_[kLanes];
   Vector peaks_[kLanes];
   Vector pairs_[kLanes];
   HWY_ALIGN float scales_[kLanes];
-  HWY_ALIGN float values_[4 * (kMaxFixedDepth + 2 * kLanes)];
+  HWY_ALIGN float multipliers_[kLanes];
+  HWY_ALIGN float copies_[kBatch * (kMaxFixedDepth + kLanes)];
 };
 
 }  // namespace
@@ -302,12 +376,10 @@ bool QuantizePanel(const float* panel, int64_t depth, int64_t columns, const flo
 
 template <bool kPairs, bool kRemovesOutliers>
 void QuantizeRows(const RowBlock& block, const FixedRows& rows, int64_t first) {
-  const RowGatherer gatherer(block);
   RowGroup<kPairs, kRemovesOutliers> group(block);
   const int64_t capacity = group.capacity();
   for (int64_t row = 0; row < block.count; row += capacity) {
-    group.Quantize(gatherer, row, std::min(capacity, block.count - row),
-                   rows.From(kLanes, first + row));
+    group.Quantize(row, std::min(capacity, block.count - row), rows.From(kLanes, first + row));
   }
 }
 
