@@ -86,9 +86,6 @@ class RidgelineI16(Ridgeline):
     def library(cls) -> ModuleType:
         return Ridgeline.library()
 
-    def roof_seconds(self, inputs: Tensors) -> float | None:
-        return None
-
 
 class OnnxRuntime(Engine):
     name = "onnxruntime"

@@ -61,6 +61,13 @@ def ratio_cell(ratio: Speedup) -> str:
     return f"{ratio.median:.2f} ({ratio.low:.2f}-{ratio.high:.2f})"
 
 
+def quality_cells(ours: Measurement) -> dict[str, str]:
+    cells = {}
+    if isinstance(ours, ModelMeasurement) and ours.roof_share is not None:
+        cells["Of roof"] = f"{ours.roof_share:.0%}"
+    return cells | {"SNR dB": f"{ours.snr:.0f}"}
+
+
 def speed_record(row: AnyRow, subject: str, engines: list[str]) -> dict[str, str]:
     record = {subject: row.case.label}
     for name in engines:
@@ -70,10 +77,7 @@ def speed_record(row: AnyRow, subject: str, engines: list[str]) -> dict[str, str
         record |= {f"x {title}": ratio_cell(compare(row)) for title, compare in COMPARISONS.items()}
         if Ncnn.name in row.engines:
             record["x ncnn"] = f"{row.speedup(Ncnn.name).median:.2f}"
-        ours = row.engines[Ridgeline.name]
-        if isinstance(ours, ModelMeasurement) and ours.roof_share is not None:
-            record["Of roof"] = f"{ours.roof_share:.0%}"
-        record["SNR dB"] = f"{ours.snr:.0f}"
+        record |= quality_cells(row.engines[Ridgeline.name])
     return record
 
 
@@ -93,7 +97,7 @@ def i16_record(row: AnyRow, subject: str) -> dict[str, str]:
     record["x faster peer"] = ratio_cell(row.over_faster_peer(RidgelineI16.name))
     if Ridgeline.name in row.engines:
         record["x our f32"] = ratio_cell(row.speedup(Ridgeline.name, RidgelineI16.name))
-    record["SNR dB"] = f"{result.snr:.0f}"
+    record |= quality_cells(result)
     if isinstance(result, ApplicationMeasurement):
         same = result.answer == row.engines[OnnxRuntime.name].answer
         record["Answer"] = "same" if same else "**differs**"
