@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 MINIMUM_SNR = 80.0
 MINIMUM_I16_SNR = 50.0
-HEAVY_OPS = frozenset({"matmul", "conv", "attention", "softmax", "norm", "pool"})
+HEAVY_OPS = frozenset({"matmul", "conv", "transposed_conv", "attention", "softmax", "norm", "pool"})
 
 
 def energies(expected: NDArray[Any], actual: NDArray[Any], logits: bool) -> tuple[float, float]:

@@ -9,6 +9,7 @@ import transformers
 from torch import Tensor, nn
 
 from bench.suite import Model
+from bench.unseen_networks import NETWORKS
 
 
 class ImageClassifier(nn.Module):
@@ -47,8 +48,7 @@ def double_convolution(inputs: int, outputs: int) -> nn.Module:
     layers: list[nn.Module] = []
     for width in (inputs, outputs):
         convolution = nn.Conv2d(width, outputs, 3, padding=1, bias=False)
-        # No momentum: the statistics are the plain average of the batches seen.
-        layers += [convolution, nn.BatchNorm2d(outputs, momentum=None), nn.ReLU()]
+        layers += [convolution, nn.BatchNorm2d(outputs), nn.ReLU()]
     return nn.Sequential(*layers)
 
 
@@ -92,17 +92,18 @@ def seeded(build: Callable[[], nn.Module], model: Model) -> nn.Module:
     torch.manual_seed(0)
     network = build()
     for layer in network.modules():
-        if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d | nn.Linear):
+        if isinstance(layer, nn.Conv1d | nn.Conv2d | nn.ConvTranspose2d | nn.Linear):
             nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
         elif isinstance(layer, nn.BatchNorm2d):
             nn.init.uniform_(layer.weight, 0.8, 1.2)
             nn.init.normal_(layer.bias, std=0.1)
+            layer.momentum = None  # The statistics are the plain average of the batches seen.
     for seed in range(2):
         network.train()(*map(torch.from_numpy, model.cases[0].inputs(seed).values()))
     return network
 
 
-SEEDED: dict[str, Callable[[], nn.Module]] = {"unet": UNet, "mlp": mlp}
+SEEDED: dict[str, Callable[[], nn.Module]] = {"unet": UNet, "mlp": mlp, **NETWORKS}
 TRANSFORMERS: dict[str, Callable[[str], nn.Module]] = {
     "vit_base": ImageClassifier,
     "distilgpt2": LanguageModel,
