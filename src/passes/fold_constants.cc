@@ -19,6 +19,24 @@ constexpr int64_t kMaxNewElements = int64_t{1} << 20;
 // The most that all results together may have beyond their largest inputs.
 constexpr int64_t kMaxTotalGrowth = int64_t{1} << 27;
 
+// Evaluate, also for a fused op. Returns nothing if a part of that does not fold.
+std::vector<Tensor> EvaluateAny(const Op& op, std::span<const Tensor> inputs) {
+  const auto* fused = op.As<FusedOp>();
+  if (fused == nullptr) return Evaluate(op, inputs);
+  Graph parts;
+  Builder builder(parts, {});
+  std::vector<Value*> constants;
+  for (const Tensor& input : inputs) constants.push_back(builder.Constant(input));
+  for (Value* output : fused->Decompose(builder, constants)) parts.AddOutput(output);
+  FoldConstants(parts);
+  std::vector<Tensor> results;
+  for (const Value* output : parts.outputs()) {
+    if (!output->fact.is_constant()) return {};
+    results.push_back(output->fact.constant);
+  }
+  return results;
+}
+
 class Folder {
  public:
   explicit Folder(const Graph& graph) {
@@ -45,7 +63,7 @@ class Folder {
     std::vector<Value*> results;
     try {
       if (!ReserveGrowth(node)) return {};
-      for (Tensor& result : Evaluate(*node.op, inputs)) {
+      for (Tensor& result : EvaluateAny(*node.op, inputs)) {
         results.push_back(builder.Constant(std::move(result)));
       }
     } catch (const Error&) {

@@ -25,6 +25,7 @@ void Optimize(Graph& graph) {
   SinkViews(graph);
   FoldConstants(graph);
   RemoveIdentities(graph);
+  FoldCrops(graph);
   MergeAffine(graph);
   FoldScales(graph);
   FoldPads(graph);

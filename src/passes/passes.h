@@ -51,6 +51,9 @@ void MergeAffine(Graph& graph);
 // Moves a constant per-channel multiply into the weights of the conv or matmul before it.
 void FoldScales(Graph& graph);
 
+// Takes a slice that drops the last outputs of a conv out of its padding.
+void FoldCrops(Graph& graph);
+
 // Moves zero padding into the window of the conv after it.
 void FoldPads(Graph& graph);
 void RestoreGroupNorm(Graph& graph);
