@@ -60,6 +60,11 @@ void ForConv(const Call& call, OpCost& cost) {
   ReadAtMost(taps * channels / std::max(static_cast<double>(weights[0]), 1.0), call, cost);
 }
 
+void ForTransposedConv(const Call& call, OpCost& cost) {
+  cost.product_flops =
+      2 * call.Size(0) * call.Size(1) / static_cast<double>(call.inputs[1].shape[0]);
+}
+
 void ForElementwise(const Call& call, OpCost& cost) {
   cost.other_flops = call.OutputSize() * FunctionCount(call.op.As<Elementwise>()->expression);
 }
@@ -127,6 +132,7 @@ constexpr Rule kRules[] = {
     {"resize", Selecting},
     {"sample", Selecting},
     {"softmax", ForSoftmax},
+    {"transposed_conv", ForTransposedConv},
 };
 
 // The tail's operands may broadcast the head's result.

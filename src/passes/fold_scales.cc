@@ -2,6 +2,7 @@
 #include "ops/conv.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
+#include "ops/norm.h"
 #include "passes/passes.h"
 #include "passes/patterns.h"
 #include "passes/rounding.h"
@@ -17,13 +18,14 @@ std::optional<Tensor> ScaleOfWeights(const Value* head, const Tensor& scale) {
   if (scale.rank() > rank) return std::nullopt;
   if (scale.size() == 1) return scale.View({}, {});
   const bool is_conv = head->MadeBy<Conv>() != nullptr;
-  const size_t inner_axes = is_conv ? rank - 2 : 0;
+  const size_t inner_axes = head->MadeBy<MatMul>() != nullptr ? 0 : rank - 2;
   if (scale.rank() <= inner_axes) return std::nullopt;
   const size_t axis = scale.rank() - 1 - inner_axes;
   if (scale.shape()[axis] != scale.size() ||
       head->fact.dims()[rank - 1 - inner_axes] != scale.size()) {
     return std::nullopt;
   }
+  // The others have their filters last.
   Shape shape(is_conv ? rank : 1, 1);
   shape[0] = scale.size();
   return scale.View(shape, Strides(shape.size(), scale.strides()[axis]));
@@ -31,9 +33,8 @@ std::optional<Tensor> ScaleOfWeights(const Value* head, const Tensor& scale) {
 
 // Shared weights stay as they are, since scaling them would store them twice.
 bool HasOwnWeights(const Value* head) {
-  return (head->MadeBy<Conv>() != nullptr || head->MadeBy<MatMul>() != nullptr) &&
-         head->uses == 1 && head->fact.shape && InputOf(head, 1)->fact.is_constant() &&
-         InputOf(head, 1)->uses == 1;
+  return IsHead(head) && head->MadeBy<Norm>() == nullptr && head->uses == 1 && head->fact.shape &&
+         InputOf(head, 1)->fact.is_constant() && InputOf(head, 1)->uses == 1;
 }
 
 Value* Fold(const Value* value, Builder& builder) {

@@ -7,6 +7,7 @@
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
 #include "ops/norm.h"
+#include "ops/transposed_conv.h"
 #include "ops/views.h"
 
 namespace ridgeline {
@@ -62,7 +63,7 @@ std::optional<Application> WithConstant(const Value* value, Function function) {
 
 bool IsHead(const Value* value) {
   return value->MadeBy<MatMul>() != nullptr || value->MadeBy<Conv>() != nullptr ||
-         value->MadeBy<Norm>() != nullptr;
+         value->MadeBy<TransposedConv>() != nullptr || value->MadeBy<Norm>() != nullptr;
 }
 
 bool SwapsLastAxes(const Value* value) {

@@ -113,6 +113,50 @@ def test_conv(seed, depthwise):
     compare(add_tail(generator, nodes, feeds, constants, shape, 1), feeds, constants, snr=100)
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+def test_thin_conv(seed):
+    generator = np.random.default_rng(seed)
+    rank = pick(generator, (1, 2, 2))
+    sizes, outputs, kernel, window = random_window(generator, rank, (2, 3, 3, 3, 5))
+    grouped = [(9, 4, 4), (5, 8, 8), (3, 16, 16), (7, 1, 2), (11, 2, 3), (4, 3, 2), (2, 3, 12)]
+    single = [(1, 1, 5), (1, 3, 16), (1, 3, 7), (1, 16, 16), (1, 37, 13)]
+    groups, channels, filters = pick(generator, grouped + single)
+    feeds = {"x": scrambled(generator, 2, groups * channels, *sizes)}
+    constants = {"w": scrambled(generator, groups * filters, channels, *kernel)}
+    shape = (2, groups * filters, *outputs)
+    nodes = f"h = Conv<group={groups}, {window}>(x, w)"
+    compare(add_tail(generator, nodes, feeds, constants, shape, 1), feeds, constants, snr=100)
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_an_infinity_stays_in_its_group_and_window(stride):
+    x = random(1, 24, 4, 500)
+    x[0, 5, 1, 223] = np.inf
+    nodes = f"y = Conv<group=12, pads=[1,1,1,1], strides=[1,{stride}]>(x, w)"
+    kernels = compare(nodes, {"x": x}, {"w": random(24, 2, 3, 3)})
+    assert kernels == ["thin conv"] or os.environ["RIDGELINE_SIMD"] == "baseline"
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_transposed_conv(seed):
+    generator = np.random.default_rng(seed)
+    rank = pick(generator, (1, 2, 2))
+    kernel, strides = generator.integers(1, 6, rank), generator.integers(1, 4, rank)
+    strides[0] = pick(generator, (2, 2, 4))
+    pads, extra = generator.integers(0, 3, 2 * rank), generator.integers(0, strides)
+    # The larger sizes take several bands, which end inside an image.
+    sizes = generator.integers(5, (900, 40)[rank - 1], rank)
+    outputs = (sizes - 1) * strides + kernel + extra - pads[:rank] - pads[rank:]
+    channels = pick(generator, (1, 7, 7, 100 if seed % 4 == 0 else 3))
+    batch, filters = pick(generator, (1, 3)), pick(generator, SIZES[7 if rank == 1 else 0 :])
+    feeds, constants = {"x": scrambled(generator, batch, channels, *sizes)}, {}
+    pick(generator, (constants, constants, feeds))["w"] = random(channels, filters, *kernel)
+    window = f"strides={strides.tolist()}, pads={pads.tolist()}, output_padding={extra.tolist()}"
+    nodes = f"h = ConvTranspose<{window}>(x, w)"
+    nodes = add_tail(generator, nodes, feeds, constants, (batch, filters, *outputs), 1)
+    assert "transposed conv" in compare(nodes, feeds, constants, snr=100)[0]
+
+
 def test_winograd_of_every_size():
     kernels = set()
     sizes = [(3, 2), (4, 4), (6, 5), (7, 7), (8, 12), (13, 16), (23, 30), (36, 35), (2, 50)]

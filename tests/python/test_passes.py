@@ -92,6 +92,24 @@ ONE_HOT = "e = Equal(ids, {0,1,2,3,4,5,6,7}) hot = Cast<to=1>(e)"
 # name: (nodes, the ops that are left, other outputs...)
 CASES = {
     "constants": ("t = Transpose(w) n = Neg(t) y = MatMul(x, n)", "matmul"),
+    "fused op of constants": ("n = LayerNormalization(w, b, b2) y = MatMul(x, n)", "matmul"),
+    "causal crop": (
+        "c = Conv<pads=[2,2,2,2]>(image, filters, mean) s = Slice(c, {0}, {-2}, {3}) y = Relu(s)",
+        "conv",
+    ),
+    "crop beyond the padding": (
+        "c = Conv<pads=[1,1,1,1]>(image, filters, mean) y = Slice(c, {0}, {-2}, {3})",
+        "conv slice",
+    ),
+    "crop of a bias that varies": (
+        "c = Conv<pads=[2,2,2,2]>(image, filters) a = Add(c, b) y = Slice(a, {0}, {-2}, {3})",
+        "conv slice",
+    ),
+    "batch norm after a transposed conv": (
+        "c = ConvTranspose<strides=[2,2]>(image, filters, mean)"
+        " n = BatchNormalization(c, gain, mean, mean, variance) y = Relu(n)",
+        "transposed_conv",
+    ),
     "known shape": ("h = Relu(x) s = Shape<start=1>(h) y = Mul(s, {2})", ""),
     "huge constant": (
         "e = Expand(one, {2048, 1024}) m = ReduceMax<keepdims=0>(e) y = Mul(x, m)",

@@ -14,6 +14,7 @@ std::unique_ptr<HeadKernel> CompileConv(const Machine& machine, const Node& node
     return CompileDepthwiseConv(machine, op, weights);
   }
   if (auto kernel = CompileWinogradConv(machine, op, weights, node.inputs[0]->fact)) return kernel;
+  if (IsThin(machine.simd, op, shape)) return CompileThinConv(machine, op, weights);
   return CompileDirectConv(machine, op, weights);
 }
 

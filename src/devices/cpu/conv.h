@@ -33,6 +33,11 @@ int64_t DenseRunLength(const Conv& op, const Shape& weights);
 std::unique_ptr<HeadKernel> CompileDirectConv(const Machine& machine, const Conv& op,
                                               const Tensor& weights);
 
+// Whether a thin convolution beats a direct one, for constant weights of this shape.
+bool IsThin(const Simd& simd, const Conv& op, const Shape& weights);
+std::unique_ptr<HeadKernel> CompileThinConv(const Machine& machine, const Conv& op,
+                                            const Tensor& weights);
+
 // One filter for each channel, on one or two spatial axes.
 std::unique_ptr<HeadKernel> CompileDepthwiseConv(const Machine& machine, const Conv& op,
                                                  const Tensor& weights);

@@ -88,6 +88,7 @@ const Entry* FindEntry(const Node& node) {
       {"reduce", kFloat32, ReduceLimit, CompileReduce},
       {"resize", kFloat32, ResizeLimit, CompileResize},
       {"softmax", kFloat32, NoLimit, CompileSoftmax},
+      {"transposed_conv", kFloat32, TailLimit, CompileWithTail<CompileTransposedConv>},
   };
   const Entry* entry = std::ranges::find(kEntries, node.op->Name(), &Entry::op);
   return entry != std::end(kEntries) ? entry : nullptr;

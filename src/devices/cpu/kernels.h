@@ -26,5 +26,6 @@ std::unique_ptr<Kernel> CompileSoftmax(const Machine& machine, const Node& node)
 std::unique_ptr<HeadKernel> CompileConv(const Machine& machine, const Node& node);
 std::unique_ptr<HeadKernel> CompileMatMul(const Machine& machine, const Node& node);
 std::unique_ptr<HeadKernel> CompileNorm(const Machine& machine, const Node& node);
+std::unique_ptr<HeadKernel> CompileTransposedConv(const Machine& machine, const Node& node);
 
 }  // namespace ridgeline::cpu

@@ -22,6 +22,8 @@ void AddIfSupported(std::string_view name, std::vector<Simd>& tables) {
     AddBalanceKernels<kTarget>(simd);
     AddFixedKernels<kTarget>(simd);
     AddNarrowKernel<kTarget>(simd);
+    AddPatchKernel<kTarget>(simd);
+    AddThinKernel<kTarget>(simd);
     AddTransposeKernel<kTarget>(simd);
     AddElementwiseKernels<kTarget>(simd);
     AddIntegerKernels<kTarget>(simd);

@@ -120,6 +120,8 @@ struct WindowRow {
 struct WinogradKernels;
 struct AttentionKernels;
 struct FixedKernels;
+struct Patches;
+struct ThinRow;
 
 struct Simd {
   std::string_view name;
@@ -163,6 +165,11 @@ struct Simd {
   void (*mix_rows)(const float* in, const int64_t* rows, const float* weights, int64_t taps,
                    int64_t outputs, int64_t columns, float* out);
 
+  // Writes `count` output rows from `first` on. `output` and the epilogue start at that row.
+  void (*add_patches)(const Patches& patches, int64_t first, int64_t count,
+                      const Epilogue& epilogue, float* output);
+  void (*thin_row)(const ThinRow& row, const Epilogue& epilogue);
+
   // `weights` is [window_rows][x.kernel][channels rounded up to whole vectors].
   void (*depthwise_row)(const WindowRow& row, const float* weights, const Epilogue& epilogue);
   void (*max_pool_row)(const WindowRow& row);
@@ -189,6 +196,10 @@ template <int64_t kTarget>
 void AddFixedKernels(Simd& simd);
 template <int64_t kTarget>
 void AddNarrowKernel(Simd& simd);
+template <int64_t kTarget>
+void AddPatchKernel(Simd& simd);
+template <int64_t kTarget>
+void AddThinKernel(Simd& simd);
 template <int64_t kTarget>
 void AddTransposeKernel(Simd& simd);
 template <int64_t kTarget>

@@ -1,4 +1,4 @@
-// Conv, and ConvTranspose as a Conv.
+// Conv, and ConvTranspose. The usual kinds of that are a TransposedConv, and the others a Conv.
 //
 // On one axis, a transposed convolution of stride s sends x[i] * w[k] to position i * s + k. So
 // position q * s + p receives the sum over t of x[q - t] * w[t * s + p]: each phase p is a stride-1
@@ -16,6 +16,7 @@
 #include "ops/elementwise.h"
 #include "ops/pad.h"
 #include "ops/rearrange.h"
+#include "ops/transposed_conv.h"
 
 namespace ridgeline::onnx {
 namespace {
@@ -252,6 +253,35 @@ void RequireTransposedWeights(const Fact& x, const Fact& weights, int64_t groups
   }
 }
 
+// With stride 1 the Conv is an ordinary one, and multiplies zeros only around the image. On one
+// axis that is little at any stride, and a few filters would make the patches slow to add.
+bool SuitsPatches(const Fact& x, int64_t groups, int64_t filters,
+                  const std::vector<TransposedAxis>& axes) {
+  constexpr int64_t kFewestLineFilters = 16;
+  if (groups > 1 || axes.size() > 2 || (axes.size() == 1 && filters < kFewestLineFilters)) {
+    return false;
+  }
+  bool gains = false;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (axes[i].dilation > 1 || axes[i].late_size) return false;
+    const Dim size = x.shape ? x.dims()[i + 2] : Dim::Unknown();
+    gains |= axes[i].stride > 1 || (size.known() && size.value() < axes[i].kernel);
+  }
+  return gains;
+}
+
+Value* AddPatches(NodeContext& node, const std::vector<TransposedAxis>& axes) {
+  std::vector<TransposedConv::Axis> plain;
+  plain.reserve(axes.size());
+  for (const TransposedAxis& axis : axes) {
+    plain.push_back({axis.kernel, axis.stride, axis.begin, axis.end});
+  }
+  Value* weights = ToChannelsLast(node, node.Input(1), std::ssize(axes) + 2);
+  Value* y = node.Add(TransposedConv(std::move(plain)), {node.Input(0), weights});
+  Value* bias = BiasOf(node, y->fact.dims()[1]);
+  return bias != nullptr ? AddBias(node, y, bias) : y;
+}
+
 Outputs ImportConvTranspose(NodeContext& node) {
   Value* x = node.Input(0);
   Value* weights = node.Input(1);
@@ -260,6 +290,7 @@ Outputs ImportConvTranspose(NodeContext& node) {
   const std::vector<TransposedAxis> axes = PlanAxes(node, window);
   RequireTransposedWeights(x->fact, weights->fact, groups, axes);
   const int64_t group_filters = weights->fact.dims()[1].value();
+  if (SuitsPatches(x->fact, groups, group_filters, axes)) return {AddPatches(node, axes)};
   const int64_t phases = ElementCount(window.strides);
   Value* y =
       node.Add(Conv(PhaseWindow(axes), groups), {x, PhaseWeights(node, weights, groups, axes)});
