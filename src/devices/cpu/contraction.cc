@@ -11,7 +11,7 @@ namespace {
 constexpr int64_t kFloat = sizeof(float);
 constexpr int64_t kTasksPerThread = 2;
 // With fewer rows than this, a thread cannot hide the reading of all of `b`.
-constexpr int64_t kRowsWorthAThread = 20;
+constexpr int64_t kRowsWorthAThread = 32;
 
 }  // namespace
 

@@ -33,7 +33,7 @@ class BoundWinograd {
         panels_(CeilDivide(weights.filters, weights.panel_columns)) {
     context.RequireOrder(0, OrderWithInnermost(window.rank() + 2, 1));
     CutTasks();
-    const int64_t most_tiles = BlockStart(1);
+    const int64_t most_tiles = CeilDivide(units_, blocks_) * weights.tile_multiple;
     const auto [input_layout, input_size] = weights.InputBuffer(most_tiles);
     const auto [product_layout, product_size] = weights.ProductBuffer(most_tiles);
     input_layout_ = input_layout;
@@ -95,8 +95,9 @@ class BoundWinograd {
     }
   }
 
+  // The larger blocks are spread evenly, so that each thread's share has as many tiles.
   int64_t BlockStart(int64_t block) const {
-    return std::min(tiles_, PartStart(units_, blocks_, block) * weights_.tile_multiple);
+    return std::min(tiles_, units_ * block / blocks_ * weights_.tile_multiple);
   }
 
   std::span<const TilePlace> Locate(int64_t block, TilePlace* room) const {

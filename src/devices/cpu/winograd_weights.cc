@@ -235,8 +235,9 @@ class FixedPointWeights final : public WinogradWeights {
 };
 
 int64_t TileMultiple(const Machine& machine, WeightForm form) {
-  if (form == WeightForm::kFixedPoint) return 1;
-  return form == WeightForm::kTransformed ? kTileRows : machine.simd.winograd->group_tiles;
+  return form == WeightForm::kMixed || form == WeightForm::kTaps
+             ? machine.simd.winograd->group_tiles
+             : 1;
 }
 
 }  // namespace
