@@ -7,7 +7,7 @@ from fixed_point import exact, instruction_set, worst_snr  # noqa: F401
 from graphs import assert_same, build, load, random
 
 
-def operands(keys=600, queries=100, depth=128, width=128, batch=1):
+def operands(keys=600, queries=150, depth=128, width=128, batch=1):
     return {
         "q": random(batch, 2, queries, depth),
         "k": random(batch, 2, keys, depth, seed=1),
@@ -39,13 +39,13 @@ def mask(visible):
 )
 @pytest.mark.parametrize("masking", ["none", "causal", "right", "left", "bias"])
 def test_sizes_and_masks(keys, depth, width, masking):
-    feeds = operands(keys, 101, depth, width)
-    ahead = np.arange(keys) - np.arange(keys - 101, keys)[:, None]
+    feeds = operands(keys, 151, depth, width)
+    ahead = np.arange(keys) - np.arange(keys - 151, keys)[:, None]
     if masking == "bias":
-        feeds["mask"] = random(101, keys)
+        feeds["mask"] = random(151, keys)
     elif masking != "none":
-        visible = {"causal": ahead <= 0, "right": ahead[-1:] < -20, "left": ahead[-1:] > -150}
-        feeds["mask"] = mask(visible[masking] & np.ones((101, 1), bool))
+        visible = {"causal": ahead <= 0, "right": ahead[-1:] < -20, "left": ahead[-1:] > -170}
+        feeds["mask"] = mask(visible[masking] & np.ones((151, 1), bool))
     fixed = masking in ("none", "bias") or (keys > 256 and masking != "left")
     for threads in (1, 3):
         assert_same(attend(feeds, threads, fixed), exact(attention(feeds), feeds), snr=60)
@@ -72,7 +72,7 @@ def test_outliers(case):
 
 @pytest.mark.parametrize("garbage", [1e4, 1e15])
 def test_hidden_keys_and_other_rows_of_the_batch_change_nothing(garbage):
-    feeds = operands(batch=2) | {"mask": mask(np.tile(np.arange(600) < 530, (100, 1)))}
+    feeds = operands(batch=2) | {"mask": mask(np.tile(np.arange(600) < 530, (150, 1)))}
     first = {name: value[:1] if value.ndim == 4 else value for name, value in feeds.items()}
     expected = attend(first)
     feeds["k"][:, :, 530:] *= garbage

@@ -51,6 +51,14 @@ def test_convolution(channels, kernel, attributes):
     assert_same(load_i16(model, 2).run(feeds)["y"], exact(model, feeds), snr=64)
 
 
+def test_each_group_is_balanced_on_its_own():
+    x, w = random(2, 3 * 60, 50), random(3 * 70, 60, 9)
+    x[:, 65] *= 3000
+    w[70:140, 5] /= 3000
+    model = build("y = Conv<group=3>(x, w)", {"x": x}, constants={"w": w})
+    assert_same(load_i16(model, 2).run({"x": x})["y"], exact(model, {"x": x}), snr=64)
+
+
 @pytest.mark.parametrize("depth", [128, 1001, 1536, 4000])
 @pytest.mark.parametrize("spread", ["flat", "normal", "two values"])
 def test_a_row_parallel_to_a_column_does_not_overflow(depth, spread):

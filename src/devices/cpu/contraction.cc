@@ -227,10 +227,11 @@ void Contraction::QueueRows(const float* a, const Rectangle& area, const DepthBl
 }
 
 // Balances or quantises the product's rows into `memory`, if the form of `b` needs that.
-void Contraction::PrepareRows(FixedProduct& product, const PackedWeights& weights,
+void Contraction::PrepareRows(FixedProduct& product, const PackedWeights& weights, int64_t matrix,
                               const DepthBlock& block, float* memory, RowTerms* terms) const {
   if (!weights.fixed && !weights.balance) return;
-  const float* factors = weights.fixed ? weights.fixed->factors() : weights.balance->factors();
+  const float* factors =
+      weights.fixed ? weights.fixed->factors(matrix) : weights.balance->factors();
   product.source = {product.a_rows,        product.rows, shape_.segment_offsets.data(),
                     shape_.segment_length, block.start,  block.segment_length,
                     factors + block.start};
@@ -270,7 +271,7 @@ void Contraction::RunTask(const Invocation& invocation, const float* a, const fl
   const Rectangle& area = task.area;
   const int64_t padded_columns = RoundUp(shape_.columns, simd.lanes);
   const auto panel_at = [&](int64_t column, const DepthBlock& block) {
-    if (weights.fixed) return weights.fixed->Panel(column, block.start);
+    if (weights.fixed) return weights.fixed->Panel(column, block.start, area.product.b_index);
     return packed_b + (area.product.b_index * padded_columns + column) * depth_ +
            block.start * std::min(simd.panel_columns, padded_columns - column);
   };
@@ -291,7 +292,8 @@ void Contraction::RunTask(const Invocation& invocation, const float* a, const fl
                      weights.fixed ? machine_.fixed->tile_columns : simd.panel_columns));
     }
     product.upcoming = task.streams_a ? &upcoming : nullptr;
-    PrepareRows(product, weights, block, prepared_rows_.In(invocation, thread), row_terms);
+    PrepareRows(product, weights, area.product.b_index, block,
+                prepared_rows_.In(invocation, thread), row_terms);
     for (int64_t column = area.first_column; column < area.end_column;
          column += simd.panel_columns) {
       const int64_t next = column + simd.panel_columns;

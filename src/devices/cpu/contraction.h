@@ -87,8 +87,8 @@ class Contraction {
   void CutDepth(const PackedWeights& weights);
   void CutTasks(int64_t element_size);
   Rectangle RectangleOf(int64_t task) const;
-  void PrepareRows(FixedProduct& product, const PackedWeights& weights, const DepthBlock& block,
-                   float* memory, RowTerms* terms) const;
+  void PrepareRows(FixedProduct& product, const PackedWeights& weights, int64_t matrix,
+                   const DepthBlock& block, float* memory, RowTerms* terms) const;
   void MultiplyPanel(FixedProduct& product, const PackedWeights& weights, const DepthBlock& block,
                      int64_t column) const;
   void QueueRows(const float* a, const Rectangle& area, const DepthBlock& block,

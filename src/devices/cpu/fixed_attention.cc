@@ -8,9 +8,6 @@
 namespace ridgeline::cpu {
 namespace {
 
-// Fewer queries do not repay the quantising of the keys and values.
-constexpr int64_t kFewestQueries = 96;
-
 // Short blocks leave fewer keys to f32 under a causal mask.
 int64_t BlockKeys(const Machine& machine, const AttentionOperands& operands) {
   const int64_t most = operands.affine()->bias ? 256 : 768;
@@ -25,13 +22,20 @@ constexpr float kLargestScoreError = 0x1p-9F;
 }  // namespace
 
 bool FixedAttention::Suits(const Machine& machine, const AttentionOperands& operands) {
-  if (machine.fixed == nullptr || !operands.affine() || operands.queries() < kFewestQueries ||
-      operands.keys() == 0 || operands.depth() > kMaxFixedDepth) {
+  constexpr double kCyclesPerVector = 20;  // To quantise the keys and values.
+  const int64_t lanes = machine.simd.lanes;
+  const int64_t depth = operands.depth();
+  const int64_t width = operands.width();
+  if (machine.fixed == nullptr || !operands.affine() || std::min(operands.keys(), width) < lanes ||
+      depth == 0 || depth > kMaxFixedDepth) {
     return false;
   }
   const int64_t keys = std::min(operands.keys(), BlockKeys(machine, operands));
-  return IsWorthFixedPoint(machine, operands.depth(), keys) &&
-         IsWorthFixedPoint(machine, keys, operands.width());
+  const auto elements = static_cast<double>(keys * (depth + width));
+  const double saved = machine.ProductCycles(elements) - FixedRowCycles(machine, depth, keys) -
+                       FixedRowCycles(machine, keys, width);
+  return static_cast<double>(operands.queries()) * saved >
+         elements / static_cast<double>(lanes) * kCyclesPerVector;
 }
 
 FixedAttention::FixedAttention(const Machine& machine, const AttentionOperands& operands,

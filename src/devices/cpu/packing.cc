@@ -70,7 +70,7 @@ PackedWeights PackWeights(const Machine& machine, const Tensor& weights, const L
     machine.Copy(StridedCopy(source, transposed), weights.raw_data(), packed.get());
     return {.data = packed, .narrow = true};
   }
-  const bool may_round = single && !AreWholeNumbers(weights);
+  const bool may_round = !AreWholeNumbers(weights);
   // Shallow products gain least, being bound by memory, and come first in a network, where an error
   // grows most: the five in ResNet-50 would cost it 10 dB.
   constexpr int64_t kLeastFixedDepth = 96;
@@ -82,14 +82,16 @@ PackedWeights PackWeights(const Machine& machine, const Tensor& weights, const L
           .Pack(weights.raw_data() + column * source.strides.back() * int64_t{sizeof(float)},
                 packed);
     };
-    if (const auto fixed = FixedWeights::Quantize(machine, 1, depth, columns, pack_panel)) {
+    const int64_t matrices = source.size() / (depth * columns);
+    if (const auto fixed = FixedWeights::Quantize(machine, matrices, depth, columns, pack_panel)) {
       return {.data = {fixed, fixed->Panel(0, 0)}, .fixed = fixed};
     }
   }
   const Packer packer(machine, source, depth_axes);
   const std::shared_ptr<float> packed = AllocateWeights(machine, packer.size());
   packer.Pack(weights.raw_data(), packed.get());
-  return {packed, may_round ? Balance::Apply(machine, packed.get(), depth, columns) : nullptr};
+  return {packed,
+          single && may_round ? Balance::Apply(machine, packed.get(), depth, columns) : nullptr};
 }
 
 std::shared_ptr<float> AllocateWeights(const Machine& machine, int64_t count) {
