@@ -130,6 +130,14 @@ def test_a_row_never_changes_another(neighbours):
         np.testing.assert_array_equal(multiply(x, w, threads)[[0, 9, 46]], alone)
 
 
+def test_nor_does_it_in_a_layer_left_in_float():
+    x = random(20, 300)
+    net = load(product(x, random(300, 128)))
+    expected = net.run({"x": x})["y"]
+    x[1::3] = np.nan
+    np.testing.assert_array_equal(net.run({"x": x})["y"][::3], expected[::3])
+
+
 @pytest.mark.parametrize("weights", ["small", "whole", "sparse", "infinite", "huge"])
 def test_layers_that_stay_in_float(weights):
     w = random(8, 16) if weights == "small" else random(300, 128)

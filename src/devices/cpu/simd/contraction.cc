@@ -49,7 +49,11 @@ HWY_INLINE void PlainStep(const Cursor<kRows, kVectors>& at, int step,
 struct PlainSteps {
   static constexpr int kMaxRows = kTileRows;
 
-  HWY_INLINE PlainSteps(const PanelProduct& /*product*/, int64_t /*row*/, int /*rows*/) {}
+  HWY_INLINE PlainSteps(const PanelProduct& /*product*/, int64_t /*row*/) {}
+
+  static int64_t RowsAlike(const PanelProduct& /*product*/, int64_t /*row*/, int64_t rows) {
+    return rows;
+  }
 
   static HWY_INLINE const float* Row(const PanelProduct& product, int64_t first, int m) {
     return product.a_rows[first + m];
@@ -70,9 +74,17 @@ struct PlainSteps {
 struct PairedSteps {
   static constexpr int kMaxRows = kHas32Registers ? 5 : 4;
 
-  HWY_INLINE PairedSteps(const PanelProduct& product, int64_t row, int count)
-      : rows(product.row_terms + row), columns(*product.column_terms), pairs(columns.pairs) {
-    for (int m = 0; m < count; ++m) pairs &= rows[m].pairs;
+  HWY_INLINE PairedSteps(const PanelProduct& product, int64_t row)
+      : rows(product.row_terms + row),
+        columns(*product.column_terms),
+        pairs(columns.pairs && rows->pairs) {}
+
+  // A row that takes plain steps must not change how its neighbours are rounded.
+  static int64_t RowsAlike(const PanelProduct& product, int64_t row, int64_t rows) {
+    const RowTerms* terms = product.row_terms + row;
+    int64_t alike = 1;
+    while (alike < rows && terms[alike].pairs == terms->pairs) ++alike;
+    return alike;
   }
 
   static HWY_INLINE const float* Row(const PanelProduct& product, int64_t first, int m) {
@@ -115,16 +127,15 @@ struct PairedSteps {
 };
 
 template <class Steps>
-struct FloatArithmetic {
+struct FloatArithmetic : Steps {
   using Product = PanelProduct;
-  static constexpr int kMaxRows = Steps::kMaxRows;
   static constexpr int kMaxVectors = kPanelVectors;
   static constexpr int kPrefetchingTiles = kFloatPrefetchingTiles;
 
   template <int kRows, int kVectors, class Stream>
   static HWY_INLINE void Sum(const Product& product, int64_t row, const Stream& stream,
                              Vector (&sums)[kRows][kVectors]) {
-    const Steps steps(product, row, kRows);
+    const Steps steps(product, row);
     Cursor<kRows, kVectors> at{stream};
     RIDGELINE_UNROLL
     for (int m = 0; m < kRows; ++m) {

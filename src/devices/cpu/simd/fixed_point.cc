@@ -150,6 +150,10 @@ struct FixedArithmetic {
   static constexpr int kMaxVectors = kStripVectors;
   static constexpr int kPrefetchingTiles = 2;
 
+  static int64_t RowsAlike(const Product& /*product*/, int64_t /*row*/, int64_t rows) {
+    return rows;
+  }
+
   template <int kRows, int kVectors, class Stream>
   static HWY_INLINE void AddSet(const float* a, const Stream& at, Vector (&sums)[kRows][kVectors]) {
     const auto word = [&](int m, int step) HWY_ATTR RIDGELINE_INLINE_LAMBDA {

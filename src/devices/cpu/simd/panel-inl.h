@@ -1,8 +1,8 @@
 // The loop over a panel's register tiles, which every arithmetic shares.
 //
 // An Arithmetic names its Product, a PanelProduct or a struct derived from it, and says how large a
-// tile may be, how fast it prefetches, and how to Sum one. Operands are 32-bit words; a narrower
-// type packs several steps of the depth into each.
+// tile may be, how fast it prefetches, which rows may share one, and how to Sum it. Operands are
+// 32-bit words; a narrower type packs several steps of the depth into each.
 #if defined(RIDGELINE_PANEL_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef RIDGELINE_PANEL_INL_H_
 #undef RIDGELINE_PANEL_INL_H_
@@ -101,8 +101,11 @@ void MultiplyPanel(const typename Arithmetic::Product& product) {
     if (product.cold)
       PrefetchTile<kVectors>(product, row + rows, std::min(rows, product.rows - row - rows));
     if (product.upcoming != nullptr) product.upcoming->Issue();
-    kTiles[rows - 1](product, row, prefetch, prefetch_step);
-    row += rows;
+    for (const int64_t end = row + rows; row < end;) {
+      const int64_t alike = Arithmetic::RowsAlike(product, row, end - row);
+      kTiles[alike - 1](product, row, prefetch, prefetch_step);
+      row += alike;
+    }
     prefetch += prefetch_step * product.segment_count * product.segment_length;
   }
 }
