@@ -187,6 +187,7 @@ def test_winograd_along_one_axis(seed):
     generator = np.random.default_rng(seed)
     taps, dilation = 2 + seed % 6, pick(generator, (1, 1, 2, 5))
     channels, filters = pick(generator, (32, 37, 70)), pick(generator, (32, 35, 130))
+    channels += 64 * (taps == 2)  # With fewer, a direct convolution is as fast.
     before, after = pick(generator, [((), ()), ((), ()), ((2,), ()), ((), (1,)), ((2,), (3,))])
     length, (left, right) = pick(generator, (163, 400)), generator.integers(0, 45, 2).tolist()
 
@@ -210,6 +211,7 @@ def test_winograd_down_large_and_strided_windows(seed):
     strides = np.array([stride, pick(generator, (1, 2, 3))])
     dilation = pick(generator, (1, 2)) if stride == 1 else 1
     channels, filters = pick(generator, (3, 16, 21)), pick(generator, (64, 70, 130))
+    channels += 16 * (height == 4)
     sizes, pads = generator.integers((18 * stride, 25), 80), generator.integers(0, 6, 4)
     extent = (kernel - 1) * (dilation, 1) + 1
     batch = pick(generator, (1, 2))
@@ -219,6 +221,14 @@ def test_winograd_down_large_and_strided_windows(seed):
     window = f"pads={pads.tolist()}, strides={strides.tolist()}, dilations=[{dilation}, 1]"
     nodes = add_tail(generator, f"h = Conv<{window}>(x, w)", feeds, constants, shape, 1)
     assert any("winograd line" in name for name in compare(nodes, feeds, constants, snr=100))
+
+
+@pytest.mark.parametrize("batch", [0, 1, 3])
+@pytest.mark.parametrize("channels", [2, 3, 4])
+def test_winograd_on_the_planes_of_a_photo(batch, channels):
+    feeds, constants = {"x": random(batch, channels, 61, 47)}, {"w": random(64, channels, 7, 7)}
+    nodes = "y = Conv<pads=[3,3,9,9], strides=[2,2]>(x, w)"
+    assert "winograd line conv" in compare(nodes, feeds, constants, dynamic=True, snr=100)
 
 
 @pytest.mark.parametrize("length", [1, 20, 129])

@@ -28,19 +28,19 @@ class BoundWinograd {
         transforms_(weights.scheme.Transforms(machine.simd)),
         grid_(window, context.Input(0).shape, weights.scheme),
         tail_(std::move(tail)),
-        channels_(context.Input(0).shape[1]),
+        pixel_size_(context.Input(0).shape[1] / weights.scheme.planes),
         tiles_(static_cast<int64_t>(grid_.tiles())),
         panels_(CeilDivide(weights.filters, weights.panel_columns)) {
-    context.RequireOrder(0, OrderWithInnermost(window.rank() + 2, 1));
+    const size_t rank = window.rank() + 2;
+    context.RequireOrder(
+        0, weights.scheme.planes > 1 ? RowMajorOrder(rank) : OrderWithInnermost(rank, 1));
     CutTasks();
     const int64_t most_tiles = CeilDivide(units_, blocks_) * weights.tile_multiple;
-    const auto [input_layout, input_size] = weights.InputBuffer(most_tiles);
-    const auto [product_layout, product_size] = weights.ProductBuffer(most_tiles);
-    input_layout_ = input_layout;
-    product_layout_ = product_layout;
+    input_buffer_ = weights.InputBuffer(most_tiles);
+    product_buffer_ = weights.ProductBuffer(most_tiles);
     const int threads = parallel_ ? machine.pool.threads() : 1;
-    inputs_ = {context, input_size, threads};
-    products_ = {context, product_size, threads};
+    inputs_ = {context, input_buffer_.size, threads};
+    products_ = {context, product_buffer_.size, threads};
     if (KernelWork* profiled = context.ProfiledWork()) Count(context.Input(1), *profiled);
   }
 
@@ -106,10 +106,15 @@ class BoundWinograd {
     return places;
   }
 
-  int64_t TallTiles(std::span<const TilePlace> places) const {
-    size_t count = places.size();
-    while (count > 0 && places[count - 1].rows.outputs < weights_.scheme.height) --count;
-    return static_cast<int64_t>(count);
+  void TransformInput(const Invocation& invocation, int64_t block,
+                      std::span<const TilePlace> places, float* inputs) const {
+    TilePlace strips[kMaxBlockTiles];
+    const TileScheme& scheme = weights_.scheme;
+    if (!scheme.square()) places = grid_.Strips(BlockStart(block), {strips, places.size()});
+    transforms_.input({places.data(), std::ssize(places), grid_.input_row_step(),
+                       grid_.column_step(), pixel_size_, pixel_size_, input_buffer_.layout,
+                       scheme.phases, scheme.planes, grid_.input_plane_size()},
+                      invocation.Input<float>(0), inputs);
   }
 
   void RunTask(const Invocation& invocation, int64_t block, int64_t part, bool transformed,
@@ -120,12 +125,7 @@ class BoundWinograd {
     const std::span<const Patch> patches = grid_.Outputs(places, patch_room);
     float* inputs = inputs_.In(invocation, thread);
     float* products = products_.In(invocation, thread);
-    if (!transformed) {
-      transforms_.input(
-          {places.data(), std::ssize(places), grid_.input_row_step(), grid_.column_step(),
-           channels_, channels_, input_layout_, weights_.scheme.phases, weights_.scheme.columns},
-          invocation.Input<float>(0), inputs);
-    }
+    if (!transformed) TransformInput(invocation, block, places, inputs);
     const int64_t first = PartStart(panels_, parts_, part) * weights_.panel_columns;
     const int64_t end =
         std::min(weights_.filters, PartStart(panels_, parts_, part + 1) * weights_.panel_columns);
@@ -136,11 +136,11 @@ class BoundWinograd {
       PrefetchQueue queue;
       if (column == first) QueueOutput(invocation, patches, first, end - first, queue);
       if (column + columns == weights_.filters) QueueInput(invocation, block + 1, queue);
-      weights_.Multiply({inputs, input_layout_, column == first && !transformed, std::ssize(places),
-                         TallTiles(places), column, RoundUp(columns, machine_.simd.lanes), products,
-                         product_layout_, queue});
+      weights_.Multiply({places, input_buffer_, inputs, column == first && !transformed, column,
+                         RoundUp(columns, machine_.simd.lanes), product_buffer_.layout, products,
+                         queue});
       transforms_.output({places.data(), std::ssize(places), grid_.output_row_step(),
-                          grid_.column_step(), weights_.filters, columns, product_layout_},
+                          grid_.column_step(), weights_.filters, columns, product_buffer_.layout},
                          products, tail_.EpilogueAt(invocation, 0, column),
                          invocation.Output<float>() + column);
       FinishTail(invocation, patches, column, columns);
@@ -152,8 +152,11 @@ class BoundWinograd {
     TilePlace places[kMaxBlockTiles];
     Patch patches[kMaxBlockTiles];
     for (const auto [pixel, rows, width] : grid_.Inputs(Locate(block, places), patches)) {
-      queue.Add(invocation.Input<float>(0) + pixel * channels_, rows,
-                grid_.input_row_step() * channels_, width * channels_, false);
+      for (int64_t plane = 0; plane < weights_.scheme.planes; ++plane) {
+        const int64_t corner = (plane * grid_.input_plane_size() + pixel) * pixel_size_;
+        queue.Add(invocation.Input<float>(0) + corner, rows, grid_.input_row_step() * pixel_size_,
+                  width * pixel_size_, false);
+      }
     }
   }
 
@@ -195,15 +198,15 @@ class BoundWinograd {
   const WinogradTransforms& transforms_;
   TileGrid grid_;
   BoundTail tail_;
-  int64_t channels_;
+  int64_t pixel_size_;  // Of the input.
   int64_t tiles_;
   int64_t panels_;
   int64_t units_ = 0;  // Of WinogradWeights::tile_multiple tiles.
   int64_t blocks_ = 0;
   int64_t parts_ = 1;  // Of the filters. A task is one part for one block.
   bool parallel_ = false;
-  PositionLayout input_layout_{};
-  PositionLayout product_layout_{};
+  WinogradWeights::Buffer input_buffer_{};
+  WinogradWeights::Buffer product_buffer_{};
   Scratch<float> inputs_;
   Scratch<float> products_;
 };

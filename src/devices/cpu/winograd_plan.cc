@@ -45,11 +45,14 @@ double DirectCycles(const Machine& machine, double pixels, int64_t depth, int64_
   return ProductCycles(machine, pixels, depth, filters, depth * bytes, fixed);
 }
 
-// How much longer the products take for finishing the transform of the weights.
-double SlowdownOf(WeightForm form, const Simd& simd) {
-  // In multiply-adds for each weight, which a group of tiles shares.
-  const double extra = form == WeightForm::kMixed ? 0.6 : form == WeightForm::kTaps ? 1.3 : 0;
-  return 1 + extra / static_cast<double>(simd.winograd->group_tiles);
+// How much longer the products take than their multiply-adds.
+double SlowdownOf(WeightForm form, const Simd& simd, int64_t filters) {
+  // Compact weights cost some multiply-adds each to finish, which a group of tiles shares.
+  const auto group_tiles = static_cast<double>(simd.winograd->group_tiles);
+  if (form == WeightForm::kMixed) return 1 + 0.6 / group_tiles;
+  if (form == WeightForm::kTaps) return 1 + 1.3 / group_tiles;
+  // A register tile of one vector has too few sums to keep the multipliers busy.
+  return filters <= simd.lanes ? 1.4 : 1;
 }
 
 // Shallow products gain too little to be worth their noise.
@@ -58,19 +61,21 @@ bool SuitsFixedPoint(const Machine& machine, int64_t depth, int64_t filters) {
   return depth >= kLeastDepth && IsWorthFixedPoint(machine, depth, filters);
 }
 
-double CyclesOf(const Machine& machine, const WinogradPlan& plan, double tiles,
+double CyclesOf(const Machine& machine, const Conv& op, const WinogradPlan& plan, double tiles,
                 const Shape& weights) {
   const auto& [scheme, form] = plan;
   const int64_t lanes = machine.simd.lanes;
   const int64_t depth = scheme.Depth(weights[1]);
   const double rows = tiles * static_cast<double>(scheme.positions());
-  const int64_t vectors =
-      scheme.phases * CeilDivide(depth / scheme.phases, lanes) + CeilDivide(weights[0], lanes);
+  // Neighbouring lines share all but a stride of their columns.
+  const int64_t read =
+      scheme.columns > 1 ? depth / scheme.columns * op.window.strides.back() : depth;
+  const int64_t vectors = CeilDivide(read, lanes) + CeilDivide(weights[0], lanes);
   const bool fixed = form == WeightForm::kFixedPoint;
   const double transforming = static_cast<double>(vectors) *
                               (scheme.square() ? kSquareTransformCycles : kLineTransformCycles);
-  return ProductCycles(machine, rows * SlowdownOf(form, machine.simd), depth, weights[0],
-                       depth * WeightBytes(form, scheme), fixed) +
+  return ProductCycles(machine, rows * SlowdownOf(form, machine.simd, weights[0]), depth,
+                       weights[0], depth * WeightBytes(form, scheme), fixed) +
          rows * (transforming + (fixed ? kFixedRowSetup : 0)) + tiles * kTileCycles;
 }
 
@@ -94,15 +99,16 @@ std::optional<WinogradPlan> PlanWinograd(const Machine& machine, const Conv& op,
   const auto consider = [&](const std::optional<TileScheme>& scheme, WeightForm form) {
     if (!scheme) return;
     const TileGrid grid(op.window, image, *scheme);
-    if (!best)
+    if (!best) {
       best_cycles = DirectCycles(machine, grid.output_pixels(), depth, weights[0], may_round);
-    const double cycles = CyclesOf(machine, {*scheme, form}, grid.tiles(), weights);
+    }
+    const double cycles = CyclesOf(machine, op, {*scheme, form}, grid.tiles(), weights);
     if (cycles >= best_cycles) return;
     best = {*scheme, form};
     best_cycles = cycles;
   };
-  for (const auto& scheme : {TileScheme::Line(op.window), TileScheme::Square(op.window, 2),
-                             TileScheme::Square(op.window, 4)}) {
+  for (const auto& scheme : {TileScheme::Line(op.window, weights[1]),
+                             TileScheme::Square(op.window, 2), TileScheme::Square(op.window, 4)}) {
     consider(scheme, WeightForm::kTransformed);
     if (may_round && scheme && SuitsFixedPoint(machine, scheme->Depth(weights[1]), weights[0])) {
       consider(scheme, WeightForm::kFixedPoint);

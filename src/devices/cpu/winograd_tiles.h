@@ -5,6 +5,8 @@
 // the channels in the depth of the products. So do the phases of a stride: 7 taps with stride 2 are
 // 4 taps on the even rows and 4, the last of them zero, on the odd ones.
 //
+// Neighbouring lines overlap, so their input is transformed once, in strips.
+//
 // With a dilation, a tile's pixels lie that far apart, and that many tiles interleave.
 #pragma once
 
@@ -21,13 +23,15 @@ namespace ridgeline::cpu {
 struct TileScheme {
   // Each gives nothing if the window does not allow it.
   static std::optional<TileScheme> Square(const Window& window, int64_t size);
-  static std::optional<TileScheme> Line(const Window& window);
+  static std::optional<TileScheme> Line(const Window& window, int64_t channels);
 
   bool square() const { return width > 1; }
   int64_t side() const { return height + taps - 1; }
   int64_t positions() const { return square() ? side() * side() : side(); }
   // Of the product at each position.
   int64_t Depth(int64_t channels) const { return phases * columns * channels; }
+  // The depth lies in this many runs of neighbouring values.
+  int64_t runs() const { return phases * planes; }
   const WinogradTransforms& Transforms(const Simd& simd) const;
 
   size_t axis;  // The spatial axis that is transformed, or the first of the two.
@@ -36,6 +40,8 @@ struct TileScheme {
   int64_t taps;  // Of one phase.
   int64_t phases = 1;
   int64_t columns = 1;  // Of the window, unless they are transformed.
+  // An image with few channels is read as a plane for each, as photos mostly arrive.
+  int64_t planes = 1;
 };
 
 // `rows` runs of `width` neighbouring pixels, a row step apart.
@@ -56,11 +62,15 @@ class TileGrid {
   double output_pixels() const;
 
   int64_t input_row_step() const { return y_.window.dilation * x_.window.input; }
+  int64_t input_plane_size() const { return y_.window.input * x_.window.input; }
   int64_t output_row_step() const { return y_.window.dilation * x_.window.output; }
   int64_t column_step() const { return x_.window.dilation; }
 
   // Gives the places of the tiles from `first` on.
   void Locate(int64_t first, std::span<TilePlace> places) const;
+
+  // Gives the strips that the same tiles of a line read, with room for one for each tile.
+  std::span<TilePlace> Strips(int64_t first, std::span<TilePlace> room) const;
 
   // Joins what the tiles read, or write, into few patches, and returns those. There must be room
   // for one for each tile. With a column step, a patch has that gap between its pixels too.
@@ -77,13 +87,22 @@ class TileGrid {
     };
 
     int64_t Count() const;
-    Span At(int64_t index) const;
+    // `reach` is the count of inputs to judge.
+    Span At(int64_t index, int64_t reach) const;
 
     WindowAxis window;
     int64_t outputs;  // Of a tile, as is the next.
     int64_t inputs;
   };
 
+  // Calls body(image, row of tiles, first column, count) for the parts of a range of tiles that
+  // lie in one row.
+  template <class Body>
+  void ForEachRow(int64_t first, int64_t count, const Body& body) const;
+  TilePlace PlaceOf(int64_t image, const Axis::Span& y, const Axis::Span& x, int64_t slot) const;
+
+  bool square_;
+  int64_t planes_;
   int64_t batch_;
   Axis y_;
   Axis x_;

@@ -29,9 +29,13 @@ Tensor ByDepthAndTap(Tensor weights, const TileScheme& scheme) {
   if (scheme.square()) {
     return weights.View({shape[1], 3, 3, shape[0]}, Permute(strides, Axes{1, 2, 3, 0}), 0);
   }
+  const Axes order = scheme.planes > 1 ? Axes{0, 2, 1, 3, 4} : Axes{0, 1, 2, 3, 4};
   return weights.View(
-      {scheme.phases, scheme.columns, shape[1], scheme.taps, shape[0]},
-      {strides[axis], strides.back(), strides[1], strides[axis] * scheme.phases, strides[0]}, 0);
+      Permute(Shape{scheme.phases, scheme.columns, shape[1], scheme.taps, shape[0]}, order),
+      Permute(Strides{strides[axis], strides.back(), strides[1], strides[axis] * scheme.phases,
+                      strides[0]},
+              order),
+      0);
 }
 
 // Packs the filters of `source`, which is viewed by depth and tap, from `column` on: at most
@@ -61,12 +65,46 @@ void ForEachPanel(const Machine& machine, const Tensor& weights, const TileSchem
   });
 }
 
-// Those of the first position.
-void FindRows(const WinogradWeights::Product& product, const float** rows) {
-  for (int64_t tile = 0; tile < product.tiles; ++tile) {
-    rows[tile] = product.inputs + product.inputs_layout.TileOffset(tile);
-  }
+// The last row of positions serves only the last row of outputs, which the tiles at the bottom of
+// an image may lack. This counts those before them. The same holds for columns.
+int64_t TallTiles(std::span<const TilePlace> tiles, const TileScheme& scheme) {
+  size_t count = tiles.size();
+  while (count > 0 && tiles[count - 1].rows.outputs < scheme.height) --count;
+  return static_cast<int64_t>(count);
 }
+
+// 2 or 4 if the last of every so many tiles lacks its last column, and otherwise 0.
+int64_t NarrowPeriod(std::span<const TilePlace> tiles, const TileScheme& scheme) {
+  for (const size_t period : {2, 4}) {
+    size_t tile = period - 1;
+    while (tile < tiles.size() && tiles[tile].columns.outputs < scheme.width) tile += period;
+    if (tile >= tiles.size()) return static_cast<int64_t>(period);
+  }
+  return 0;
+}
+
+// The rows of the product at each position.
+class PositionRows {
+ public:
+  PositionRows(const WinogradWeights::Product& product, const TileScheme& scheme)
+      : count_(std::ssize(product.tiles)),
+        tall_count_(TallTiles(product.tiles, scheme)),
+        last_row_(scheme.positions() - scheme.positions() / scheme.side()) {
+    for (int64_t tile = 0; tile < count_; ++tile) {
+      starts_[tile] =
+          product.inputs + product.tiles[tile].slot * product.input_buffer.layout.tile_stride;
+    }
+  }
+
+  const float* const* starts() const { return starts_; }
+  int64_t CountAt(int64_t position) const { return position < last_row_ ? count_ : tall_count_; }
+
+ private:
+  const float* starts_[kMaxBlockRows];
+  int64_t count_;
+  int64_t tall_count_;
+  int64_t last_row_;
+};
 
 class TransformedWeights final : public WinogradWeights {
  public:
@@ -81,28 +119,25 @@ class TransformedWeights final : public WinogradWeights {
   }
 
   void Multiply(const Product& product) const override {
-    const PositionLayout& in = product.inputs_layout;
     const PositionLayout& out = product.products_layout;
-    const float* rows[kMaxBlockRows];
-    FindRows(product, rows);
-    int64_t offset = 0;
-    PanelProduct panel{.a_rows = rows,
-                       .segment_offsets = &offset,
-                       .segment_count = 1,
-                       .segment_length = depth,
+    const PositionRows rows(product, scheme);
+    PanelProduct panel{.a_rows = rows.starts(),
+                       .segment_offsets = product.input_buffer.run_offsets.data(),
+                       .segment_count = scheme.runs(),
+                       .segment_length = depth / scheme.runs(),
                        .b = packed_.get() + PanelOffset(product.column),
                        .columns = product.width,
                        .c = product.products,
                        .c_stride = out.tile_stride,
                        .upcoming = &product.upcoming};
     const int64_t positions = scheme.positions();
-    product.upcoming.Divide(positions * CeilDivide(product.tiles, kTileRows));
+    product.upcoming.Divide(positions * CeilDivide(std::ssize(product.tiles), kTileRows));
     for (int64_t position = 0; position < positions; ++position) {
       const bool last = position + 1 == positions && product.column + product.width >= filters;
-      panel.rows = TilesAt(product, position);
+      panel.rows = rows.CountAt(position);
       panel.next_b = last ? packed_.get() : panel.b + depth * product.width;
       if (panel.rows > 0) machine_.simd.multiply_panel(panel);
-      offset += in.position_stride;
+      panel.segment_offsets += panel.segment_count;
       panel.b = panel.next_b;
       panel.c += out.position_stride;
     }
@@ -145,12 +180,14 @@ class CompactWeights final : public WinogradWeights {
   void Multiply(const Product& product) const override {
     const int64_t lanes = machine_.simd.lanes;
     product.upcoming.Divide(product.width / lanes * kCompactSide *
-                            CeilDivide(product.tiles, tile_multiple));
+                            CeilDivide(std::ssize(product.tiles), tile_multiple));
+    const int64_t tall_tiles = TallTiles(product.tiles, scheme);
+    const int64_t narrow_period = NarrowPeriod(product.tiles, scheme);
     for (int64_t n = 0; n < product.width; n += lanes) {
       machine_.simd.winograd->multiply_compact(
-          {product.inputs, product.inputs_layout, product.tiles, product.tall_tiles,
-           packed_.get() + (product.column + n) * filter_size_, mixed_, depth, product.products + n,
-           product.products_layout, &product.upcoming});
+          {product.inputs, product.input_buffer.layout, std::ssize(product.tiles), tall_tiles,
+           narrow_period, packed_.get() + (product.column + n) * filter_size_, mixed_, depth,
+           product.products + n, product.products_layout, &product.upcoming});
     }
   }
 
@@ -187,12 +224,10 @@ class FixedPointWeights final : public WinogradWeights {
   }
 
   void Multiply(const Product& product) const override {
-    const PositionLayout& in = product.inputs_layout;
+    const auto& [in, size, run_offsets] = product.input_buffer;
     const FixedKernels& kernels = *machine_.fixed;
     const int64_t positions = scheme.positions();
-    const float* rows[kMaxBlockRows];
-    FindRows(product, rows);
-    int64_t offset = 0;
+    const PositionRows rows(product, scheme);
     float* memory = product.inputs + positions * in.position_stride;
     FixedProduct panel{{.columns = product.width,
                         .c = product.products,
@@ -200,17 +235,22 @@ class FixedPointWeights final : public WinogradWeights {
                         .upcoming = &product.upcoming}};
     panel.remainder_offset = fixed_->remainder_offset();
     panel.recomputed = &machine_.recomputed;
-    product.upcoming.Divide(positions * CeilDivide(product.tiles, kernels.tile_rows) *
+    product.upcoming.Divide(positions * CeilDivide(std::ssize(product.tiles), kernels.tile_rows) *
                             CeilDivide(product.width, kernels.tile_columns));
     for (int64_t position = 0; position < positions; ++position) {
-      panel.rows = TilesAt(product, position);
+      panel.rows = rows.CountAt(position);
       for (int64_t start = 0; start < depth && panel.rows > 0; start += fixed_->block_depth()) {
         const int64_t steps = std::min(fixed_->block_depth(), depth - start);
-        panel.source = {
-            rows, panel.rows, &offset, depth, start, steps, fixed_->factors(position) + start};
+        panel.source = {rows.starts(),
+                        panel.rows,
+                        &run_offsets[position * scheme.runs()],
+                        depth / scheme.runs(),
+                        start,
+                        steps,
+                        fixed_->factors(position) + start};
         panel.a = FixedRows(machine_.simd.lanes, panel.rows, memory);
         if (product.fresh) kernels.quantize_rows(panel.source, panel.a, 0);
-        if (KeepsRows()) memory += RowsSize(product.tiles);
+        if (KeepsRows()) memory += RowsSize(std::ssize(product.tiles));
         panel.b = fixed_->Panel(product.column, start, position);
         const bool last = position + 1 == positions && product.column + product.width >= filters;
         panel.next_b =
@@ -218,7 +258,6 @@ class FixedPointWeights final : public WinogradWeights {
         panel.epilogue = {{{panel.c, panel.c_stride}}, start > 0 ? 1 : 0};
         kernels.multiply_panel(panel);
       }
-      offset += in.position_stride;
       panel.c += product.products_layout.position_stride;
     }
   }
@@ -274,8 +313,21 @@ WinogradWeights::WinogradWeights(const Machine& machine, const Tensor& weights,
 
 WinogradWeights::Buffer WinogradWeights::InputBuffer(int64_t tiles) const {
   const int64_t lanes = machine_.simd.lanes;
-  const bool overruns = scheme.Depth(1) > 1 && depth / scheme.Depth(1) % lanes != 0;
-  return MatrixBuffer(tiles, RoundUp(depth, lanes) + (overruns ? lanes : 0));
+  Buffer buffer = MatrixBuffer(tiles, RoundUp(depth, lanes));
+  if (!scheme.square()) {
+    const int64_t run_length = depth / scheme.runs();
+    const int64_t run_stride = RoundUp(tiles * run_length, kLineFloats) + kLineFloats;
+    const int64_t stride = (scheme.runs() * run_stride) | kLineFloats;
+    buffer = {{run_length / scheme.columns, stride, run_stride, lanes},
+              scheme.positions() * stride};
+  }
+  for (int64_t position = 0; position < scheme.positions(); ++position) {
+    for (int64_t run = 0; run < scheme.runs(); ++run) {
+      buffer.run_offsets.push_back(position * buffer.layout.position_stride +
+                                   run * buffer.layout.row_stride);
+    }
+  }
+  return buffer;
 }
 
 WinogradWeights::Buffer WinogradWeights::MatrixBuffer(int64_t tiles, int64_t width) const {

@@ -11,6 +11,8 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
+#include <vector>
 
 #include "devices/cpu/machine.h"
 #include "devices/cpu/winograd_tiles.h"
@@ -24,25 +26,24 @@ int64_t WeightBytes(WeightForm form, const TileScheme& scheme);
 
 class WinogradWeights {
  public:
-  // A block of tiles and one panel of the filters.
-  struct Product {
-    float* inputs;  // A buffer in which the weights may keep what they derive from its values.
-    PositionLayout inputs_layout;
-    bool fresh;  // Whether this is the first product of these inputs.
-    int64_t tiles;
-    // The last row of positions serves only the last row of outputs, which later tiles lack.
-    int64_t tall_tiles;
-    int64_t column;
-    int64_t width;  // Whole vectors.
-    float* products;
-    PositionLayout products_layout;
-    PrefetchQueue& upcoming;  // All of it is issued, a little at a time.
-  };
-
   // Room for the transformed values of a block.
   struct Buffer {
     PositionLayout layout;
     int64_t size;
+    std::vector<int64_t> run_offsets;  // Of an input that is read as rows: [position][run].
+  };
+
+  // A block of tiles and one panel of the filters.
+  struct Product {
+    std::span<const TilePlace> tiles;
+    const Buffer& input_buffer;
+    float* inputs;  // The weights may keep in the buffer what they derive from its values.
+    bool fresh;     // Whether this is the first product of these inputs.
+    int64_t column;
+    int64_t width;  // Whole vectors.
+    const PositionLayout& products_layout;
+    float* products;
+    PrefetchQueue& upcoming;  // All of it is issued, a little at a time.
   };
 
   // Returns null if the weights do not suit the form.
@@ -65,11 +66,6 @@ class WinogradWeights {
  protected:
   WinogradWeights(const Machine& machine, const Tensor& weights, const TileScheme& scheme,
                   WeightForm form);
-
-  int64_t TilesAt(const Product& product, int64_t position) const {
-    const int64_t last_row = scheme.positions() - scheme.positions() / scheme.side();
-    return position < last_row ? product.tiles : product.tall_tiles;
-  }
 
   const Machine& machine_;
 

@@ -239,45 +239,49 @@ void TransformSquareInput(const TileBlock block, const float* image, float* posi
   }
 }
 
+// Transforms `size` columns of values from `corner` on, at the rows of one phase.
+HWY_INLINE void TransformRun(const TileBlock& block, const TileSide& rows, int64_t phase,
+                             const float* image, int64_t corner, int64_t size, float* to) {
+  const int64_t row_stride = block.phases * block.row_step * block.pixel_size;
+  const bool inside = rows.Holds(0, kLinePositions * block.phases);
+  ForEachVector(size, [&](int64_t k, auto count) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+    Vector in[kLinePositions];
+    Vector out[kLinePositions];
+    if (HWY_LIKELY(inside)) {
+      const float* from = image + corner + k;
+      RIDGELINE_UNROLL
+      for (Vector& value : in) value = Read(Step(from, row_stride), count);
+    } else {
+      RIDGELINE_UNROLL
+      for (int i = 0; i < kLinePositions; ++i) {
+        const bool holds = rows.Holds(i * block.phases + phase);
+        in[i] = holds ? Read(image + (corner + i * row_stride + k), count) : Zeros();
+      }
+    }
+    TransformInputLine<kLineSize>(in, out);
+    WritePositions(out, to + k, block.layout.position_stride);
+  });
+}
+
 // Each step may write up to a vector past its part, so they go in ascending order.
 void TransformLineInput(const TileBlock block, const float* image, float* positions) {
-  const int64_t row_stride = block.row_step * block.pixel_size;
-  const int64_t stride = block.layout.position_stride;
-  const int64_t run = block.columns * block.channels;
-  const auto clear = [&](float* from, float* end) HWY_ATTR {
+  const auto clear = [&](float* from, const float* end) HWY_ATTR {
     for (const Vector zeros[kLinePositions] = {}; from < end; from += kLanes) {
-      WritePositions(zeros, from, stride);
+      WritePositions(zeros, from, block.layout.position_stride);
     }
   };
-  for (int64_t tile = 0; tile < block.count; ++tile) {
-    const TilePlace place = block.places[tile];
-    const int64_t begin = place.columns.first * block.channels;
-    const int64_t end = place.columns.end * block.channels;
-    const bool inside = place.rows.Holds(0, kLinePositions * block.phases);
-    float* to = positions + block.layout.TileOffset(tile);
-    for (int64_t phase = 0; phase < block.phases; ++phase, to += run) {
-      const int64_t corner = place.input * block.pixel_size + phase * row_stride + begin;
-      clear(to, to + begin);
-      ForEachVector(end - begin, [&](int64_t k, auto count) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
-        Vector in[kLinePositions];
-        Vector out[kLinePositions];
-        if (HWY_LIKELY(inside)) {
-          const float* from = image + corner + k;
-          RIDGELINE_UNROLL
-          for (Vector& value : in) value = Read(Step(from, block.phases * row_stride), count);
-        } else {
-          RIDGELINE_UNROLL
-          for (int i = 0; i < kLinePositions; ++i) {
-            const int64_t row = i * block.phases;
-            in[i] = place.rows.Holds(row + phase)
-                        ? Read(image + (corner + row * row_stride + k), count)
-                        : Zeros();
-          }
-        }
-        TransformInputLine<kLineSize>(in, out);
-        WritePositions(out, to + begin + k, stride);
-      });
-      clear(to + end, to + run);
+  for (int64_t phase = 0; phase < block.phases; ++phase) {
+    for (int64_t plane = 0; plane < block.planes; ++plane, positions += block.layout.row_stride) {
+      for (const TilePlace& strip : std::span(block.places, block.count)) {
+        const int64_t begin = strip.columns.first * block.pixel_size;
+        const int64_t end = strip.columns.end * block.pixel_size;
+        const int64_t pixel = strip.input + phase * block.row_step + plane * block.plane_size;
+        float* to = positions + strip.slot * block.layout.tile_stride;
+        clear(to, to + begin);
+        TransformRun(block, strip.rows, phase, image, pixel * block.pixel_size + begin, end - begin,
+                     to + begin);
+        clear(to + end, to + strip.columns.outputs * block.pixel_size);
+      }
     }
   }
 }
@@ -398,7 +402,7 @@ struct RowStep {
   int64_t prefetch_step;
 };
 
-template <int kTiles, bool kMixes>
+template <int kTiles, bool kMixes, int kNarrowPeriod = kGroupTiles + 1>
 HWY_NOINLINE void MultiplyRow(const RowStep& step) {
   Vector sums[kCompactSide][kTiles];
   RIDGELINE_UNROLL
@@ -415,6 +419,7 @@ HWY_NOINLINE void MultiplyRow(const RowStep& step) {
   const auto add = [&](int position, Vector weight) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
     RIDGELINE_UNROLL
     for (int m = 0; m < kTiles; ++m) {
+      if (position + 1 == kCompactSide && (m + 1) % kNarrowPeriod == 0) continue;
       const Vector value = Splat(a[(position * kGroupTiles + m) * kLanes]);
       sums[position][m] = InRegister(hn::MulAdd(value, weight, sums[position][m]));
     }
@@ -460,14 +465,18 @@ HWY_NOINLINE void MultiplyRow(const RowStep& step) {
 }
 
 template <bool kMixes, int... kCounts>
-constexpr auto ListRows(std::integer_sequence<int, kCounts...> /*counts*/) {
-  return std::array{MultiplyRow<kCounts + 1, kMixes>...};
+auto ChooseRow(int64_t tiles, int64_t narrow_period,
+               std::integer_sequence<int, kCounts...> /*counts*/) {
+  if (tiles >= kGroupTiles && narrow_period == 2) return MultiplyRow<kGroupTiles, kMixes, 2>;
+  if (tiles >= kGroupTiles && narrow_period == kGroupTiles) {
+    return MultiplyRow<kGroupTiles, kMixes, kGroupTiles>;
+  }
+  static constexpr std::array kRows = {MultiplyRow<kCounts + 1, kMixes>...};
+  return kRows[std::min<int64_t>(kGroupTiles, tiles) - 1];
 }
 
 void MultiplyCompact(const CompactProduct& product) {
-  static constexpr std::array kRows = {
-      ListRows<false>(std::make_integer_sequence<int, kGroupTiles>()),
-      ListRows<true>(std::make_integer_sequence<int, kGroupTiles>())};
+  constexpr auto kCounts = std::make_integer_sequence<int, kGroupTiles>();
   // All six rows read the same unmixed taps, so those come in parts that fit the first cache.
   constexpr int64_t kUnmixedDepth = 32;
   const int64_t part = product.mixed ? product.depth : kUnmixedDepth;
@@ -496,7 +505,10 @@ void MultiplyCompact(const CompactProduct& product) {
                       start / kLanes * in.vector_stride;
         step.products = product.products + out.TileOffset(tile) + step.row * out.row_stride;
         product.upcoming->Issue();
-        kRows[mixes ? 1 : 0][std::min<int64_t>(kGroupTiles, tiles - tile) - 1](step);
+        const auto multiply = mixes
+                                  ? ChooseRow<true>(tiles - tile, product.narrow_period, kCounts)
+                                  : ChooseRow<false>(tiles - tile, product.narrow_period, kCounts);
+        multiply(step);
         step.prefetch += step.prefetch_step * step.depth;
       }
     }

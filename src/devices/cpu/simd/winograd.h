@@ -26,6 +26,7 @@ struct TilePlace {
   int64_t output;
   TileSide rows;
   TileSide columns;
+  int64_t slot;  // Where its transformed input lies, as a tile's number in a PositionLayout.
 };
 
 // Where the transformed values of some tiles lie. Tiles come in groups of a power of two.
@@ -37,7 +38,7 @@ struct PositionLayout {
 
   int64_t tile_stride;
   int64_t position_stride;
-  int64_t row_stride;     // Between the rows of a square's positions.
+  int64_t row_stride;  // Between the rows of a square's positions, or the runs of a line's input.
   int64_t vector_stride;  // Between vectors of channels. Only a square's input may have gaps.
   int64_t group_tiles = 1;
   int64_t member_stride = 0;
@@ -52,10 +53,12 @@ struct TileBlock {
   int64_t pixel_size;
   int64_t channels;
   PositionLayout layout;
-  // A line's input is transformed down its rows, apart for each phase of the stride. Each position
-  // then holds [phase][column][channel], and up to a vector more is overwritten.
+  // A line's input is transformed in strips: each place stands for the tiles of one row, whose
+  // windows overlap, and `columns.outputs` is its width. There is a run of strips for each phase of
+  // the stride and each plane of the image, and up to a vector after each is overwritten.
   int64_t phases;
-  int64_t columns;
+  int64_t planes;
+  int64_t plane_size;
 };
 
 struct WinogradTransforms {
@@ -74,8 +77,9 @@ struct CompactProduct {
   const float* inputs;  // [group][row][vector of channels][position][tile of the group][channel].
   PositionLayout inputs_layout;
   int64_t tiles;
-  int64_t tall_tiles;    // Those that need the last row of positions.
-  const float* weights;  // Those that follow them in memory are prefetched.
+  int64_t tall_tiles;     // Those that need the last row of positions.
+  int64_t narrow_period;  // If not zero, the last of every so many tiles needs no last column.
+  const float* weights;   // Those that follow them in memory are prefetched.
   bool mixed;
   int64_t depth;
   float* products;
