@@ -54,7 +54,7 @@ Contraction::Contraction(const Machine& machine, BindContext& context, const Pac
   CutTasks(weights.fixed ? sizeof(int16_t) : sizeof(float));
   const int64_t block_rows = BlockRows();
   const int threads = parallel_ ? machine.pool.threads() : 1;
-  KernelWork* profiled = context.ProfiledWork();
+  KernelWork* profiled = shape_.profiled ? context.ProfiledWork() : nullptr;
   if (weights.fixed) {
     prepared_rows_ = {
         context, FixedRows::Size(machine.simd.lanes, block_rows, depth_blocks_[0].segment_length),

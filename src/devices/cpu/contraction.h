@@ -38,6 +38,7 @@ struct ContractionShape {
   int64_t columns;
   std::vector<Product> products;
   int64_t output_stride;
+  bool profiled = true;  // Of a step's contractions, just one may correct its work.
 };
 
 class Contraction {

@@ -27,12 +27,6 @@ struct Cell {
   BlockProgram hidden;
 };
 
-struct Layer {
-  int64_t gates;
-  int64_t early_gates;
-  std::vector<Cell> cells;  // One for each direction.
-};
-
 struct Span {
   int64_t size() const { return end - begin; }
 
@@ -40,15 +34,26 @@ struct Span {
   int64_t end;
 };
 
+// The units are cut into slices. The weights of a slice's early gates are one matrix, and those of
+// its late gates another.
+struct Layer {
+  int64_t gates;
+  std::vector<Span> phases;  // Of gates: the early ones, and any late ones.
+  std::vector<Cell> cells;   // One for each direction.
+  // These two are empty unless the weights are constant.
+  std::vector<Span> slices;
+  std::vector<PackedWeights> matrices;  // [direction][phase][slice].
+};
+
 // The states live in outputs 1 and 2. A step writes its new hidden state to output 0, since other
 // threads still read the old one, and then copies it.
 class BoundRecurrence {
  public:
-  BoundRecurrence(const Machine& machine, const Layer& layer, const float* packed,
-                  BindContext& context)
+  BoundRecurrence(const Machine& machine, const Layer& layer, BindContext& context)
       : machine_(machine),
         layer_(layer),
-        weights_(machine, context, packed, context.Input(kWeights), 1),
+        weights_(machine, context, layer.matrices.empty() ? nullptr : layer.matrices[0].data.get(),
+                 context.Input(kWeights), 1),
         projected_(UnitStrides(context, kProjected)),
         vectors_(UnitStrides(context, kVectors)),
         length_stride_(context.Input(kLengths).strides[0]),
@@ -58,12 +63,13 @@ class BoundRecurrence {
         directions_(std::ssize(layer.cells)),
         batch_(context.Output(0).shape[2]),
         units_(context.Output(0).shape[3]),
-        padded_units_(RoundUp(units_, machine.simd.lanes)),
-        product_stride_(layer.gates * padded_units_ + machine.simd.lanes),
+        slices_(layer.slices.empty() ? std::vector<Span>{{0, units_}} : layer.slices),
+        product_stride_(RoundUp(layer.gates * units_, machine.simd.lanes) + machine.simd.lanes),
         products_(context, directions_ * batch_ * product_stride_) {
     // Exporters go on to join the directions of each sequence, which is then a view.
     context.SetOutputOrder(0, {0, 2, 1, 3});
     ShareWork();
+    BindProducts(context);
   }
 
   void operator()(const Invocation& invocation) const {
@@ -73,9 +79,9 @@ class BoundRecurrence {
     copy_hidden_.Run(invocation.inputs[kHidden], invocation.outputs[1]);
     copy_memory_.Run(invocation.inputs[kMemory], invocation.outputs[2]);
     const float* weights = weights_.Get(invocation);
-    ForEach(directions_ * groups_, parallel_groups_, [&](int64_t task) {
+    ForEach(directions_ * groups_, parallel_groups_, 0, [&](int64_t task, int thread) {
       const int64_t group = task % groups_;
-      RunGroup({invocation, weights, task / groups_},
+      RunGroup({invocation, weights, task / groups_, thread},
                {PartStart(batch_, groups_, group), PartStart(batch_, groups_, group + 1)});
     });
   }
@@ -85,6 +91,7 @@ class BoundRecurrence {
     const Invocation& invocation;
     const float* weights;
     int64_t direction;
+    int thread;
     int64_t time = 0;
     Span rows = {};  // From the first to the last sequence that has this step.
   };
@@ -95,7 +102,7 @@ class BoundRecurrence {
   }
 
   void ShareWork() {
-    const int64_t weights = layer_.gates * units_ * padded_units_;
+    const int64_t weights = layer_.gates * units_ * RoundUp(units_, machine_.simd.lanes);
     // With few rows, a step is limited by reading the weights.
     const double step_cycles = machine_.ProductCycles(static_cast<double>(weights)) *
                                static_cast<double>(std::max<int64_t>(batch_, 3));
@@ -105,21 +112,54 @@ class BoundRecurrence {
     const int64_t most_groups = cached ? batch_ : batch_ / (4 * kTileRows);
     groups_ = std::max(CeilDivide(batch_, kMaxBlockRows),
                        std::min(most_groups, CeilDivide(threads, directions_)));
-    const int64_t panels = CeilDivide(units_, machine_.simd.panel_columns);
-    const auto shares = static_cast<int64_t>(std::clamp(
-        step_cycles / kLeastSharedCycles, 1.0, static_cast<double>(std::min(threads, panels))));
+    const auto shares = static_cast<int64_t>(
+        std::clamp(step_cycles / kLeastSharedCycles, 1.0,
+                   static_cast<double>(std::min<int64_t>(threads, std::ssize(slices_)))));
     parallel_groups_ = threads > 1 && directions_ * groups_ >= shares;
     if (!parallel_groups_) {
       groups_ = CeilDivide(batch_, kMaxBlockRows);
       shares_ = shares;
     }
-    slices_ = cached ? 1 : CeilDivide(panels, shares_);
   }
 
+  void BindProducts(BindContext& context) {
+    context.ReserveThreadScratch(0, machine_.pool.threads());
+    for (int64_t direction = 0; direction < directions_; ++direction) {
+      for (const Span gates : layer_.phases) {
+        for (const Span units : slices_) {
+          ContractionShape shape{.row_sizes = {CeilDivide(batch_, groups_)},
+                                 .row_strides = {units_},
+                                 .segment_offsets = {0},
+                                 .segment_length = units_,
+                                 .columns = gates.size() * units.size(),
+                                 .products = {{}},
+                                 .output_stride = product_stride_,
+                                 .profiled = contractions_.empty()};
+          if (layer_.matrices.empty()) {
+            shape.columns = units_;
+            shape.products.clear();
+            for (int64_t gate = 0; gate < gates.size(); ++gate) {
+              shape.products.push_back(
+                  {0, direction * layer_.gates + gates.begin + gate, 0, gate * units_});
+            }
+          }
+          contractions_.emplace_back(machine_, context, Matrix(contractions_.size()),
+                                     std::move(shape), BoundTail());
+        }
+      }
+    }
+  }
+
+  const PackedWeights& Matrix(size_t index) const {
+    static const PackedWeights kPackedOnEachRun;
+    return layer_.matrices.empty() ? kPackedOnEachRun : layer_.matrices[index];
+  }
+
+  // Calls body(index, thread).
   template <class Body>
-  void ForEach(int64_t count, bool parallel, const Body& body) const {
-    if (parallel) return machine_.pool.ParallelFor(count, [&](int64_t i, int) { body(i); });
-    for (int64_t i = 0; i < count; ++i) body(i);
+  void ForEach(int64_t count, bool parallel, int thread, const Body& body) const {
+    if (parallel) return machine_.pool.ParallelFor(count, body);
+    for (int64_t i = 0; i < count; ++i) body(i, thread);
   }
 
   int64_t Length(const Invocation& invocation, int64_t row) const {
@@ -139,9 +179,10 @@ class BoundRecurrence {
     return step.invocation.Input<float>(kProjected) + step.time * projected_[0] +
            row * projected_[1] + step.direction * projected_[2] + gate * projected_[3];
   }
-  float* Product(const Step& step, int64_t gate, int64_t row) const {
+  // Of the first of a slice's units. A row is [slice][gate][unit].
+  float* Product(const Step& step, Span units, int64_t gate, int64_t row) const {
     return products_.In(step.invocation) + (step.direction * batch_ + row) * product_stride_ +
-           gate * padded_units_;
+           units.begin * layer_.gates + gate * units.size();
   }
 
   void RunGroup(Step step, Span group) const {
@@ -168,56 +209,48 @@ class BoundRecurrence {
 
   void RunStep(const Step& step) const {
     const Cell& cell = layer_.cells[step.direction];
-    const bool has_late_gates = layer_.early_gates < layer_.gates;
-    const auto update_hidden = [&](Span units) {
-      Update(step, cell.hidden, units, History(step, 0), directions_ * units_);
-    };
-    ForSlices(step, [&](Span units, int64_t next) {
-      Multiply(step, kHiddenState, {0, layer_.early_gates}, units, next);
-      if (cell.memory) Update(step, *cell.memory, units, State(step, kMemoryState, 0), units_);
-      if (!has_late_gates) update_hidden(units);
-    });
-    if (!has_late_gates) return;
-    ForSlices(step, [&](Span units, int64_t next) {
-      Multiply(step, kMemoryState, {layer_.early_gates, layer_.gates}, units, next);
-      update_hidden(units);
-    });
+    for (size_t phase = 0; phase < layer_.phases.size(); ++phase) {
+      ForSlices(step, [&](size_t slice, int thread) {
+        const Span units = slices_[slice];
+        Multiply(step, phase, slice, thread);
+        if (phase == 0 && cell.memory) {
+          Update(step, *cell.memory, units, State(step, kMemoryState, 0), units_);
+        }
+        if (phase + 1 < layer_.phases.size()) return;
+        Update(step, cell.hidden, units, History(step, 0), directions_ * units_);
+      });
+    }
   }
 
-  // Calls body(units, the first unit of the thread's next slice). Every other step goes backwards,
-  // to start on the weights that are still in the cache.
+  // Calls body(slice, thread). Every other step goes backwards, to start on the weights that are
+  // still in the cache.
   template <class Body>
   void ForSlices(const Step& step, const Body& body) const {
-    const int64_t width = machine_.simd.panel_columns;
-    ForEach(shares_, shares_ > 1, [&](int64_t share) {
-      const auto units_of = [&](int64_t turn) {
-        const int64_t slice = share * slices_ + (step.time % 2 == 0 ? turn : slices_ - 1 - turn);
-        const auto start = [&](int64_t part) {
-          return std::min(units_, CeilDivide(units_, width) * part / (shares_ * slices_) * width);
-        };
-        return Span{start(slice), start(slice + 1)};
-      };
-      for (int64_t turn = 0; turn < slices_; ++turn) {
-        const Span units = units_of(turn);
-        if (units.size() > 0) body(units, units_of(std::min(turn + 1, slices_ - 1)).begin);
+    ForEach(shares_, shares_ > 1, step.thread, [&](int64_t share, int thread) {
+      const int64_t first = PartStart(std::ssize(slices_), shares_, share);
+      const int64_t count = PartStart(std::ssize(slices_), shares_, share + 1) - first;
+      for (int64_t turn = 0; turn < count; ++turn) {
+        body(first + (step.time % 2 == 0 ? turn : count - 1 - turn), thread);
       }
     });
   }
 
-  void Multiply(const Step& step, Recurrence::Operand state, Span gates, Span units,
-                int64_t next_unit) const {
-    const auto panel = [&](int64_t gate, int64_t unit) {
-      return step.weights +
-             ((step.direction * layer_.gates + gate) * padded_units_ + unit) * units_;
-    };
+  void Multiply(const Step& step, size_t phase, size_t slice, int thread) const {
+    const Span gates = layer_.phases[phase];
+    const Span units = slices_[slice];
     for (int64_t gate = gates.begin; gate < gates.end; ++gate) {
       PrefetchProjection(step, gate, units);
-      MultiplyBlock(
-          machine_.simd, State(step, state, step.rows.begin), units_, panel(gate, units.begin),
-          Product(step, gate, step.rows.begin) + units.begin, product_stride_, step.rows.size(),
-          units_, units.size(),
-          gate + 1 < gates.end ? panel(gate + 1, units.begin) : panel(gates.begin, next_unit));
     }
+    auto* output = reinterpret_cast<std::byte*>(Product(step, units, gates.begin, step.rows.begin));
+    const Band band{0, step.rows.size(), false, false};
+    Invocation here = step.invocation;
+    here.outputs = &output;
+    here.thread_scratch += thread * here.thread_scratch_stride;
+    here.band = &band;
+    const size_t index = (step.direction * layer_.phases.size() + phase) * slices_.size() + slice;
+    const PackedWeights& matrix = Matrix(index);
+    const float* state = State(step, phase == 0 ? kHiddenState : kMemoryState, step.rows.begin);
+    contractions_[index].Run(here, state, matrix.data ? matrix.data.get() : step.weights, matrix);
   }
 
   // Those of a long sequence have left the caches, and come in pieces too short for the hardware.
@@ -251,7 +284,8 @@ class BoundRecurrence {
       for (int64_t gate = 0; gate < layer_.gates; ++gate) {
         set(kFirstProjection + gate, Projection(step, gate, row), projected_[1],
             units_ > 1 ? projected_[4] : 0);
-        set(kFirstProduct + gate, Product(step, gate, row), product_stride_, 1);
+        set(kFirstProduct + gate, Product(step, units, gate, row) - units.begin, product_stride_,
+            1);
       }
       program.Run(operands, out + row * out_stride + units.begin, out_stride, end - row,
                   units.size());
@@ -270,40 +304,70 @@ class BoundRecurrence {
   int64_t directions_;
   int64_t batch_;
   int64_t units_;
-  int64_t padded_units_;
+  std::vector<Span> slices_;
   int64_t product_stride_;  // Not a power of two, whose rows would share cache sets.
   Scratch<float> products_;
   int64_t groups_ = 1;  // Of sequences.
   bool parallel_groups_ = false;
-  int64_t shares_ = 1;  // Of the units of one step.
-  int64_t slices_ = 1;  // Of one share.
+  int64_t shares_ = 1;                     // Of the units of one step.
+  std::vector<Contraction> contractions_;  // As Layer::matrices.
 };
 
 class RecurrenceKernel final : public Kernel {
  public:
   RecurrenceKernel(const Machine& machine, const Recurrence& op, const Tensor& weights)
-      : machine_(machine), layer_{op.gates, op.gates - op.late_gates} {
+      : machine_(machine), layer_{op.gates, {{0, op.gates - op.late_gates}}} {
+    if (op.late_gates > 0) layer_.phases.push_back({op.gates - op.late_gates, op.gates});
     for (const Recurrence::Direction& direction : op.directions) {
       layer_.cells.push_back({direction.reverse, {}, BlockProgram(direction.hidden, machine.simd)});
       if (direction.memory) layer_.cells.back().memory.emplace(*direction.memory, machine.simd);
     }
     if (!weights.defined() || weights.size() == 0) return;
-    const Packer packer(machine, weights.layout(), 1);
-    packed_ = AllocateWeights(machine, packer.size());
-    packer.Pack(weights.raw_data(), packed_.get());
+    CutSlices(weights.shape().back());
+    for (int64_t direction = 0; direction < weights.shape()[0]; ++direction) {
+      for (const Span gates : layer_.phases) {
+        for (const Span units : layer_.slices) Pack(weights, direction, gates, units);
+      }
+    }
   }
 
-  std::string Name() const override { return packed_ ? "packed recurrence" : "recurrence"; }
-  bool Reads(size_t input) const override { return input != kWeights || !packed_; }
+  std::string Name() const override {
+    if (layer_.matrices.empty()) return "recurrence";
+    return std::string(layer_.matrices[0].FormName("packed")) + " recurrence";
+  }
+  bool Reads(size_t input) const override { return input != kWeights || layer_.matrices.empty(); }
 
   BoundKernel Bind(BindContext& context) const override {
-    return BoundRecurrence(machine_, layer_, packed_.get(), context);
+    return BoundRecurrence(machine_, layer_, context);
   }
 
  private:
+  // Weights that crowd the cache, or are worth sharing, get a slice for each panel of units.
+  void CutSlices(int64_t units) {
+    const bool small =
+        layer_.gates * units * units * int64_t{sizeof(float)} <= machine_.l2_bytes / 3;
+    const int64_t width = small ? units : machine_.simd.panel_columns;
+    for (int64_t begin = 0; begin < units; begin += width) {
+      layer_.slices.push_back({begin, std::min(units, begin + width)});
+    }
+  }
+
+  void Pack(const Tensor& weights, int64_t direction, Span gates, Span units) {
+    const Strides& strides = weights.strides();
+    const int64_t depth = weights.shape().back();
+    const int64_t offset =
+        direction * strides[0] + gates.begin * strides[1] + units.begin * strides[3];
+    const Tensor part = weights.View({depth, gates.size(), units.size()},
+                                     {strides[2], strides[1], strides[3]}, offset);
+    const Tensor dense(DataType::kF32, part.shape());
+    machine_.Copy(StridedCopy(part.layout(), dense.layout(), machine_.simd.transpose),
+                  part.raw_data(), dense.raw_data());
+    const Layout matrix = Layout::RowMajor(DataType::kF32, {depth, gates.size() * units.size()});
+    layer_.matrices.push_back(PackWeights(machine_, dense, matrix, 1, depth));
+  }
+
   const Machine& machine_;
   Layer layer_;
-  std::shared_ptr<float> packed_;
 };
 
 }  // namespace

@@ -72,10 +72,21 @@ class ThinConv final : public ConvKernel {
                     std::move(tail)};
     const double cycles = machine_.ProductCycles(
         static_cast<double>(std::min(length, row.x.output) * std::ssize(vectors_) * VectorSize()));
-    return [this, plan, cycles, rows = shape[0] * y.output](const Invocation& invocation) {
-      machine_.ForRanges(rows * plan.pieces, cycles, [&](int64_t begin, int64_t end, int) {
+    if (!flat) {
+      BandOffer& offer = machine_.OfferBands(context, shape[0] * y.output,
+                                             cycles * static_cast<double>(plan.pieces));
+      offer.window = y;
+      offer.weight_bytes = static_cast<double>(std::ssize(vectors_) * VectorSize()) * sizeof(float);
+      if (IsDenseIn(image, OrderWithInnermost(image.rank(), 1))) offer.ReadByRows(0);
+    }
+    return [this, plan, cycles,
+            pieces = shape[0] * y.output * plan.pieces](const Invocation& invocation) {
+      const auto run = [&](int64_t begin, int64_t end, int /*thread*/) {
         for (int64_t piece = begin; piece < end; ++piece) RunPiece(invocation, plan, piece);
-      });
+      };
+      const Band* band = invocation.band;
+      band != nullptr ? run(band->begin * plan.pieces, band->end * plan.pieces, 0)
+                      : machine_.ForRanges(pieces, cycles, run);
     };
   }
 
@@ -143,7 +154,9 @@ class ThinConv final : public ConvKernel {
     const int64_t pixel = line * row.x.output;
     float* output = invocation.Output<float>() + pixel * row.output_stride;
     PrefetchQueue upcoming;
-    if (plan.cold) QueueNextPiece(plan, row, input, output, upcoming);
+    const Band* band = invocation.band;
+    if (band != nullptr ? band->cold_input || band->cold_output : plan.cold)
+      QueueNextPiece(plan, row, input, output, upcoming);
     row.upcoming = &upcoming;
     row.weights = packed_.data.get() + taps.first * row.x.kernel * channels_ * machine_.simd.lanes;
     for (const FilterVector& vector : vectors_) {

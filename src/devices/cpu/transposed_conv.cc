@@ -52,7 +52,8 @@ class BoundTransposedConv {
                                               .segment_length = input_[1],
                                               .columns = matrix_.shape[1],
                                               .products = {{}},
-                                              .output_stride = patches_.stride},
+                                              .output_stride = patches_.stride,
+                                              .profiled = products_.empty()},
                              BoundTail());
       if (rows_ % band_rows_ == 0) break;
     }
