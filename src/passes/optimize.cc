@@ -29,6 +29,8 @@ void Optimize(Graph& graph) {
   MergeAffine(graph);
   FoldScales(graph);
   FoldPads(graph);
+  SplitGroups(graph);
+  SinkConcats(graph);
   SplitSparseWindows(graph);
   FoldConstants(graph);
 

@@ -45,6 +45,12 @@ void FoldLookups(Graph& graph);
 // Moves a matmul's reshape or transpose past elementwise work, which can then be its tail.
 void SinkViews(Graph& graph);
 
+// Turns a conv of a few wide groups into a concat of one for each.
+void SplitGroups(Graph& graph);
+
+// Moves a concat of convs' channels past elementwise work, which can then be their tails.
+void SinkConcats(Graph& graph);
+
 // Leaves at most one multiply and one add of each run of them with constants.
 void MergeAffine(Graph& graph);
 

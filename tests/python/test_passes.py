@@ -19,6 +19,7 @@ INPUTS = {
     "other": random(2, 5, 8, seed=1),
     "row": random(8, seed=2),
     "image": random(2, 4, 6, 6),
+    "deep": random(2, 64, 5, 5),
     "q": random(2, 4, 5, 8),
     "k": random(2, 4, 7, 8),
     "v": random(2, 4, 7, 8, seed=1),
@@ -35,6 +36,9 @@ CONSTANTS = {
     "b": random(8),
     "b2": random(8, seed=1),
     "filters": random(4, 4, 3, 3),
+    "wide_groups": random(96, 32, 3, 3),
+    "wide_bias": random(96),
+    "narrow_groups": random(64, 4, 3, 3),
     "gain": random(4),
     "mean": random(4, seed=1),
     "variance": random(4, seed=2) ** 2 + f32(0.1),
@@ -109,6 +113,20 @@ CASES = {
         "c = ConvTranspose<strides=[2,2]>(image, filters, mean)"
         " n = BatchNormalization(c, gain, mean, mean, variance) y = Relu(n)",
         "transposed_conv",
+    ),
+    "wide groups": (
+        "c = Conv<group=2>(deep, wide_groups, wide_bias) y = Relu(c)",
+        "slice slice conv conv concat",
+    ),
+    "narrow groups": ("y = Conv<group=16>(deep, narrow_groups)", "conv"),
+    "tail behind a concat": (
+        "a = Conv<pads=[1,1,1,1]>(image, filters) c = Conv<pads=[2,2,0,0]>(image, filters, mean)"
+        " j = Concat<axis=1>(a, c) m = Mul(j, by_depth) y = Relu(m)",
+        "conv conv concat",
+    ),
+    "concat of another part": (
+        "a = Conv<pads=[1,1,1,1]>(image, filters) j = Concat<axis=1>(a, image) y = Relu(j)",
+        "conv concat elementwise",
     ),
     "known shape": ("h = Relu(x) s = Shape<start=1>(h) y = Mul(s, {2})", ""),
     "huge constant": (
