@@ -165,7 +165,8 @@ BandOffer& Contraction::OfferBands(BindContext& context, const PackedWeights& we
 }
 
 void Contraction::RunRows(const Invocation& invocation, const float* a, const float* packed_b,
-                          const PackedWeights& weights, int64_t begin, int64_t end) const {
+                          const PackedWeights& weights, int64_t begin, int64_t end,
+                          PrefetchQueue* wanted) const {
   const Band& band = *invocation.band;
   const int64_t blocks = CeilDivide(end - begin, BlockRows());
   for (int64_t block = 0; block < blocks; ++block) {
@@ -175,7 +176,8 @@ void Contraction::RunRows(const Invocation& invocation, const float* a, const fl
       Task task{{product, first, last - first, 0, shape_.columns},
                 {},
                 band.cold_input && streams_a_,
-                band.cold_output};
+                band.cold_output,
+                wanted};
       if (last < rows_)
         task.next.emplace(Rectangle{product, last, std::min(last - first, rows_ - last)});
       RunTask(invocation, a, packed_b, weights, task, 0);
@@ -291,7 +293,7 @@ void Contraction::RunTask(const Invocation& invocation, const float* a, const fl
           CeilDivide(area.end_column - area.first_column,
                      weights.fixed ? machine_.fixed->tile_columns : simd.panel_columns));
     }
-    product.upcoming = task.streams_a ? &upcoming : nullptr;
+    product.upcoming = task.streams_a ? &upcoming : task.wanted;
     PrepareRows(product, weights, area.product.b_index, block,
                 prepared_rows_.In(invocation, thread), row_terms);
     for (int64_t column = area.first_column; column < area.end_column;

@@ -55,9 +55,11 @@ class Contraction {
   // Offers bands whose rows are each `band_row` of ours, unless threads had better split the
   // columns. Every product must have all the output's rows.
   BandOffer& OfferBands(BindContext& context, const PackedWeights& weights, int64_t band_row) const;
-  // The same as Run for rows [begin, end) of the invocation's band.
+  // The same as Run for rows [begin, end) of the invocation's band. Unless `a` streams in, a part
+  // of `wanted` is issued for each tile.
   void RunRows(const Invocation& invocation, const float* a, const float* packed_b,
-               const PackedWeights& weights, int64_t begin, int64_t end) const;
+               const PackedWeights& weights, int64_t begin, int64_t end,
+               PrefetchQueue* wanted = nullptr) const;
 
  private:
   // A part of the depth: whole segments, or a piece of one.
@@ -82,6 +84,7 @@ class Contraction {
     std::optional<Rectangle> next;  // Whose rows of `a` to prefetch, if those stream in.
     bool streams_a;
     bool cold;
+    PrefetchQueue* wanted = nullptr;
   };
 
   int64_t BlockRows() const;

@@ -238,11 +238,19 @@ class BoundRecurrence {
   void Multiply(const Step& step, size_t phase, size_t slice, int thread) const {
     const Span gates = layer_.phases[phase];
     const Span units = slices_[slice];
+    // What the updates read and write has left the caches, in pieces too short for the hardware.
+    PrefetchQueue wanted;
+    const int64_t rows = step.rows.size();
     for (int64_t gate = gates.begin; gate < gates.end; ++gate) {
-      PrefetchProjection(step, gate, units);
+      wanted.Add(Projection(step, gate, step.rows.begin) + units.begin * projected_[4], rows,
+                 projected_[1], units.size() * projected_[4], false);
     }
+    wanted.Add(History(step, step.rows.begin) + units.begin, rows, directions_ * units_,
+               units.size(), true);
+    wanted.Divide(CeilDivide(rows, kTileRows) *
+                  CeilDivide(gates.size() * units.size(), machine_.simd.panel_columns));
     auto* output = reinterpret_cast<std::byte*>(Product(step, units, gates.begin, step.rows.begin));
-    const Band band{0, step.rows.size(), false, false};
+    const Band band{0, rows, false, false};
     Invocation here = step.invocation;
     here.outputs = &output;
     here.thread_scratch += thread * here.thread_scratch_stride;
@@ -250,17 +258,8 @@ class BoundRecurrence {
     const size_t index = (step.direction * layer_.phases.size() + phase) * slices_.size() + slice;
     const PackedWeights& matrix = Matrix(index);
     const float* state = State(step, phase == 0 ? kHiddenState : kMemoryState, step.rows.begin);
-    contractions_[index].Run(here, state, matrix.data ? matrix.data.get() : step.weights, matrix);
-  }
-
-  // Those of a long sequence have left the caches, and come in pieces too short for the hardware.
-  void PrefetchProjection(const Step& step, int64_t gate, Span units) const {
-    for (int64_t row = step.rows.begin; row < step.rows.end; ++row) {
-      const float* values = Projection(step, gate, row);
-      for (int64_t unit = units.begin; unit < units.end; unit += 16) {
-        __builtin_prefetch(values + unit * projected_[4], 0, 2);
-      }
-    }
+    contractions_[index].RunRows(here, state, matrix.data ? matrix.data.get() : step.weights,
+                                 matrix, 0, rows, &wanted);
   }
 
   // Runs `program` on each run of sequences that have this step.

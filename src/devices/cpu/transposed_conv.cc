@@ -33,26 +33,27 @@ class BoundTransposedConv {
                                      : context.RequireOrder(1, RowMajorOrder(shape.size())))),
         weights_(machine, context, packed.data.get(), matrix_, 1),
         output_rows_(shape[2]),
+        width_(ElementCount(std::span(input_).subspan(3))),
         // The spare vector may be read, and keeps the patches apart in the cache's sets.
-        patches_{.y = op.axes[0],
-                 .x = op.Horizontal(),
-                 .width = ElementCount(std::span(input_).subspan(3)),
+        stride_(RoundUp(matrix_.shape[1], machine.simd.lanes) + machine.simd.lanes),
+        patches_{.y = {op.axes[0], width_ * stride_, op.Horizontal().kernel * shape[1]},
+                 .x = {op.Horizontal(), stride_, shape[1], 0, width_},
                  .output_width = ElementCount(std::span(shape).subspan(3)),
-                 .filters = shape[1],
-                 .stride = RoundUp(matrix_.shape[1], machine.simd.lanes) + machine.simd.lanes},
+                 .filters = shape[1]},
         tail_(std::move(tail)),
         rows_(input_[0] * input_[2]),
         band_rows_(ChooseBandRows()),
-        scratch_(context, band_rows_ * patches_.width * patches_.stride) {
+        scratch_(context, band_rows_ * width_ * stride_) {
+    for (int64_t x = 0; x < patches_.output_width; ++x) columns_.push_back(patches_.x.Reaching(x));
     for (const int64_t rows : {band_rows_, (rows_ - 1) % band_rows_ + 1}) {
       products_.emplace_back(machine, context, packed,
-                             ContractionShape{.row_sizes = {rows * patches_.width},
+                             ContractionShape{.row_sizes = {rows * width_},
                                               .row_strides = {input_[1]},
                                               .segment_offsets = {0},
                                               .segment_length = input_[1],
                                               .columns = matrix_.shape[1],
                                               .products = {{}},
-                                              .output_stride = patches_.stride,
+                                              .output_stride = stride_,
                                               .profiled = products_.empty()},
                              BoundTail());
       if (rows_ % band_rows_ == 0) break;
@@ -66,7 +67,7 @@ class BoundTransposedConv {
     multiplying.outputs = &patches;
     for (int64_t first = 0; first < rows_; first += band_rows_) {
       const int64_t end = std::min(rows_, first + band_rows_);
-      const float* pixels = invocation.Input<float>(0) + first * patches_.width * input_[1];
+      const float* pixels = invocation.Input<float>(0) + first * width_ * input_[1];
       (end < rows_ ? products_.front() : products_.back())
           .Run(multiplying, pixels, weights, packed_);
       AddBand(invocation, first, end);
@@ -76,22 +77,23 @@ class BoundTransposedConv {
  private:
   int64_t ChooseBandRows() const {
     const int64_t threads = machine_.ThreadsFor(machine_.ProductCycles(
-        static_cast<double>(rows_ * patches_.width) * static_cast<double>(matrix_.size())));
+        static_cast<double>(rows_ * width_) * static_cast<double>(matrix_.size())));
     const bool cached = matrix_.size() * kFloat <= machine_.l2_bytes / 2;
-    const int64_t pixels = std::max(machine_.l2_bytes / 3 / (patches_.stride * kFloat),
+    const int64_t pixels = std::max(machine_.l2_bytes / 3 / (stride_ * kFloat),
                                     cached ? kFewestPixels : kMaxBlockRows);
-    return CeilDivide(rows_, CeilDivide(rows_, CeilDivide(threads * pixels, patches_.width)));
+    return CeilDivide(rows_, CeilDivide(rows_, CeilDivide(threads * pixels, width_)));
   }
 
   // Rows are counted over the batch. These give the output row after those that the input rows
   // before `row` complete, and after those that they add to.
   int64_t Completed(int64_t row) const { return OutputRow(row, 0); }
   int64_t Started(int64_t row) const {
-    return OutputRow(row, std::max<int64_t>(patches_.y.kernel - patches_.y.stride, 0));
+    return OutputRow(row, std::max<int64_t>(patches_.y.axis.kernel - patches_.y.axis.stride, 0));
   }
   int64_t OutputRow(int64_t row, int64_t overhang) const {
     const int64_t y = row % input_[2];
-    const int64_t position = y > 0 ? y * patches_.y.stride + overhang - patches_.y.begin : 0;
+    const int64_t position =
+        y > 0 ? y * patches_.y.axis.stride + overhang - patches_.y.axis.begin : 0;
     return row / input_[2] * output_rows_ + std::clamp<int64_t>(position, 0, output_rows_);
   }
 
@@ -118,10 +120,10 @@ class BoundTransposedConv {
     }
     const int64_t top = image * input_[2];
     Patches patches = patches_;
-    patches.first_row = std::max(first, top) - top;
-    patches.end_row = std::min(end - top, input_[2]);
-    patches.data = scratch_.In(invocation) +
-                   (top + patches.first_row - first) * patches.width * patches.stride;
+    patches.columns = columns_.data();
+    patches.y.first = std::max(first, top) - top;
+    patches.y.end = std::min(end - top, input_[2]);
+    patches.data = scratch_.In(invocation) + (top + patches.y.first - first) * width_ * stride_;
     const int64_t pixel = row * patches.output_width;
     float* output = invocation.Output<float>() + pixel * patches.filters;
     Epilogue epilogue = row < completed ? tail_.EpilogueAt(invocation, pixel, 0) : Epilogue();
@@ -140,7 +142,10 @@ class BoundTransposedConv {
   Layout matrix_;
   PackedOperand weights_;
   int64_t output_rows_;  // Of one image.
-  Patches patches_;      // Without a band.
+  int64_t width_;        // Of the input.
+  int64_t stride_;       // Between patches.
+  std::vector<PatchRun> columns_;
+  Patches patches_;  // Without a band.
   BoundTail tail_;
   int64_t rows_;  // Of the whole input.
   int64_t band_rows_;

@@ -12,80 +12,66 @@ HWY_BEFORE_NAMESPACE();
 namespace ridgeline::cpu::HWY_NAMESPACE {
 namespace {
 
-// Walks the outputs of one axis, and finds the inputs in [first, end) that reach each.
-class Reach {
- public:
-  Reach(const TransposedConv::Axis& axis, int64_t output, int64_t first, int64_t end)
-      : stride_(axis.stride),
-        whole_taps_(axis.kernel / stride_),
-        longer_phases_(axis.kernel % stride_),
-        first_(first),
-        end_(end),
-        step_((output + axis.begin) / stride_),
-        phase_((output + axis.begin) % stride_) {}
-
-  HWY_INLINE void Advance() {
-    if (++phase_ < stride_) return;
-    phase_ = 0;
-    ++step_;
-  }
-
-  HWY_INLINE int64_t input() const {
-    return std::max(first_, step_ + 1 - whole_taps_ - (phase_ < longer_phases_ ? 1 : 0));
-  }
-  HWY_INLINE int64_t count() const { return std::min(end_, step_ + 1) - input(); }
-  // That of the first input. Each later one's is less by the stride.
-  HWY_INLINE int64_t tap() const { return (step_ - input()) * stride_ + phase_; }
-
- private:
-  int64_t stride_, whole_taps_, longer_phases_, first_, end_, step_, phase_;
-};
-
-// Sums `kVectors` vectors of filters from `filter` on, for each pixel of a row.
-template <int kVectors, class Count>
-HWY_NOINLINE void AddRow(const Patches patches, const Reach& y, Reach x, int64_t filter, Count last,
-                         const Epilogue& epilogue, int64_t pixel, float* output) {
-  const int64_t tap_row = patches.x.kernel * patches.filters;
-  const int64_t row_step = patches.width * patches.stride - patches.y.stride * tap_row;
-  const int64_t column_step = patches.stride - patches.x.stride * patches.filters;
-  const int64_t start =
-      (y.input() - patches.first_row) * patches.width * patches.stride + y.tap() * tap_row + filter;
-  const int64_t rows = y.count();
-  for (const int64_t end = pixel + patches.output_width; pixel < end; ++pixel, x.Advance()) {
-    Vector sums[1][kVectors];
+// Sums `kVectors` vectors of filters from `filter` on, for the pixels of a row from `x` on, in
+// tiles of `kPixels`. Returns the first that is left.
+template <int kPixels, int kVectors, class Count>
+HWY_INLINE int64_t AddTiles(const Patches& patches, PatchRun rows, int64_t x, int64_t filter,
+                            Count last, const Epilogue& epilogue, int64_t pixel, float* output) {
+  static constexpr float kZeros[kVectors * kLanes] = {};
+  const float* corner = patches.data + rows.offset + filter;
+  const int64_t row_step = patches.y.step();
+  const int64_t column_step = patches.x.step();
+  for (; x + kPixels <= patches.output_width; x += kPixels) {
+    const PatchRun* columns = patches.columns + x;
+    Vector sums[kPixels][kVectors];
+    int64_t most = 0;
     RIDGELINE_UNROLL
-    for (Vector& sum : sums[0]) sum = Zeros();
-    const int64_t corner = start + x.input() * patches.stride + x.tap() * patches.filters;
-    const int64_t columns = x.count();
-    for (int64_t row = 0; row < rows; ++row) {
-      for (int64_t column = 0; column < columns; ++column) {
-        const float* from = patches.data + (corner + row * row_step + column * column_step);
+    for (int m = 0; m < kPixels; ++m) {
+      most = std::max(most, columns[m].count);
+      RIDGELINE_UNROLL
+      for (Vector& sum : sums[m]) sum = Zeros();
+    }
+    for (int64_t row = 0; row < rows.count; ++row) {
+      for (int64_t column = 0; column < most; ++column) {
+        const int64_t shift = row * row_step + column * column_step;
         RIDGELINE_UNROLL
-        for (int n = 0; n < kVectors; ++n) {
-          sums[0][n] = hn::Add(sums[0][n], Read(from + n * kLanes));
+        for (int m = 0; m < kPixels; ++m) {
+          const float* from =
+              column < columns[m].count ? corner + (shift + columns[m].offset) : kZeros;
+          RIDGELINE_UNROLL
+          for (int n = 0; n < kVectors; ++n)
+            sums[m][n] = hn::Add(sums[m][n], Read(from + n * kLanes));
         }
       }
     }
-    FinishTile(sums, epilogue, output, patches.filters, pixel, filter, 1, last);
+    FinishTile(sums, epilogue, output, patches.filters, pixel + x, filter, kPixels, last);
   }
+  return x;
+}
+
+template <int kVectors, class Count>
+HWY_NOINLINE void AddRow(const Patches& patches, PatchRun rows, int64_t filter, Count last,
+                         const Epilogue& epilogue, int64_t pixel, float* output) {
+  const int64_t x = AddTiles<4, kVectors>(patches, rows, 0, filter, last, epilogue, pixel, output);
+  AddTiles<1, kVectors>(patches, rows, x, filter, last, epilogue, pixel, output);
 }
 
 void AddPatches(const Patches& patches, int64_t first, int64_t count, const Epilogue& epilogue,
                 float* output) {
-  Reach y(patches.y, first, patches.first_row, patches.end_row);
-  const Reach x(patches.x, 0, 0, patches.width);
-  for (int64_t row = 0; row < count; ++row, y.Advance()) {
+  constexpr int kWidest = kHas32Registers ? 4 : 2;
+  for (int64_t row = 0; row < count; ++row) {
+    const PatchRun rows = patches.y.Reaching(first + row);
     const int64_t pixel = row * patches.output_width;
     int64_t filter = 0;
-    for (; filter + 4 * kLanes <= patches.filters; filter += 4 * kLanes) {
-      AddRow<4>(patches, y, x, filter, Whole(), epilogue, pixel, output);
+    for (; filter + kWidest * kLanes <= patches.filters; filter += kWidest * kLanes) {
+      AddRow<kWidest>(patches, rows, filter, Whole(), epilogue, pixel, output);
     }
-    for (; filter + kLanes < patches.filters; filter += 2 * kLanes) {
-      const int64_t last = std::min(kLanes, patches.filters - filter - kLanes);
-      AddRow<2>(patches, y, x, filter, last, epilogue, pixel, output);
+    for (; filter + 2 * kLanes <= patches.filters; filter += 2 * kLanes) {
+      AddRow<2>(patches, rows, filter, Whole(), epilogue, pixel, output);
     }
-    if (filter < patches.filters) {
-      AddRow<1>(patches, y, x, filter, patches.filters - filter, epilogue, pixel, output);
+    for (; filter < patches.filters; filter += kLanes) {
+      const int64_t last = std::min(kLanes, patches.filters - filter);
+      AddRow<1>(patches, rows, filter, last, epilogue, pixel, output);
     }
   }
 }
