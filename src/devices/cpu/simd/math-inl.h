@@ -11,6 +11,7 @@
 #include <cmath>
 #include <limits>
 
+#include "devices/cpu/simd/gelu_table.h"
 #include "devices/cpu/simd/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -164,8 +165,24 @@ HWY_INLINE Vector ErrorFunction(Vector x) {
 }
 
 HWY_INLINE Vector Gelu(Vector x) {
+#if HWY_TARGET == HWY_AVX3
+  // A look-up in two registers costs as little as a multiplication, and makes this twice as fast.
+  const Vector place = AtMost(AtLeast(hn::Mul(x, Splat(kPiecesPerUnit)), Splat(-16)), Splat(15));
+  const __m512i piece =
+      _mm512_cvt_roundps_epi32(place.raw, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+  const Vector rest{_mm512_reduce_ps(place.raw, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC)};
+  const auto coefficient = [&](int degree) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+    const float* table = kNormalPieces[degree];
+    return Vector{_mm512_permutex2var_ps(Read(table).raw, piece, Read(table + kLanes).raw)};
+  };
+  Vector share = coefficient(4);
+  RIDGELINE_UNROLL
+  for (int degree = 3; degree >= 0; --degree) share = hn::MulAdd(share, rest, coefficient(degree));
+  return hn::Mul(x, share);
+#else
   const Vector tail = NormalTail(AtMost(hn::Abs(x), Splat(kTailEnd)));
   return hn::Mul(x, hn::IfThenElse(hn::Lt(x, Zeros()), tail, hn::Sub(Splat(1), tail)));
+#endif
 }
 
 }  // namespace ridgeline::cpu::HWY_NAMESPACE
