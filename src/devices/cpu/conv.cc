@@ -8,11 +8,12 @@ namespace ridgeline::cpu {
 std::unique_ptr<HeadKernel> CompileConv(const Machine& machine, const Node& node) {
   const Conv& op = *HeadOf(node).As<Conv>();
   const Tensor& weights = node.inputs[1]->fact.constant;
-  if (!weights.defined() || weights.size() == 0) return CompileDirectConv(machine, op, weights);
-  const Shape& shape = weights.shape();
-  if (op.groups > 1 && op.groups == shape[0] && shape[1] == 1 && op.window.rank() <= 2) {
+  const std::optional<Shape> shape = node.inputs[1]->fact.KnownShape();
+  if (shape && op.groups > 1 && op.groups == (*shape)[0] && (*shape)[1] == 1 &&
+      op.window.rank() <= 2) {
     return CompileDepthwiseConv(machine, op, weights);
   }
+  if (!weights.defined() || weights.size() == 0) return CompileDirectConv(machine, op, weights);
   if (auto kernel = CompileWinogradConv(machine, op, weights, node.inputs[0]->fact)) return kernel;
   if (IsThin(machine.simd, op, shape)) return CompileThinConv(machine, op, weights);
   return CompileDirectConv(machine, op, weights);

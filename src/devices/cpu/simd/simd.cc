@@ -30,6 +30,7 @@ void AddIfSupported(std::string_view name, std::vector<Simd>& tables) {
     AddCastKernels<kTarget>(simd);
     AddRowKernels<kTarget>(simd);
     AddWindowKernels<kTarget>(simd);
+    AddDepthwiseKernel<kTarget>(simd);
     AddWinogradKernels<kTarget>(simd);
     AddAttentionKernels<kTarget>(simd);
   }

@@ -119,6 +119,7 @@ struct WindowRow {
 
 struct WinogradKernels;
 struct AttentionKernels;
+struct DepthwiseRows;
 struct FixedKernels;
 struct Patches;
 struct ThinRow;
@@ -170,8 +171,7 @@ struct Simd {
                       const Epilogue& epilogue, float* output);
   void (*thin_row)(const ThinRow& row, const Epilogue& epilogue);
 
-  // `weights` is [window_rows][x.kernel][channels rounded up to whole vectors].
-  void (*depthwise_row)(const WindowRow& row, const float* weights, const Epilogue& epilogue);
+  void (*depthwise)(const DepthwiseRows& rows);
   void (*max_pool_row)(const WindowRow& row);
   // Output x is the window's sum, divided by row_divisor * column_divisors[x].
   void (*average_pool_row)(const WindowRow& row, float row_divisor, const float* column_divisors);
@@ -212,6 +212,8 @@ template <int64_t kTarget>
 void AddRowKernels(Simd& simd);
 template <int64_t kTarget>
 void AddWindowKernels(Simd& simd);
+template <int64_t kTarget>
+void AddDepthwiseKernel(Simd& simd);
 template <int64_t kTarget>
 void AddWinogradKernels(Simd& simd);
 template <int64_t kTarget>
