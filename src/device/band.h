@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "base/thread_pool.h"
 #include "ops/window.h"
@@ -16,10 +17,14 @@ namespace ridgeline {
 // calling thread, as thread 0, and must not throw. The addresses are still those of row 0, but only
 // the rows that the band needs may be there.
 struct Band {
+  // Memory from outside the chain that the next calls will read.
+  using Upcoming = std::span<const std::byte>;
+
   int64_t begin;
   int64_t end;
-  bool cold_input;   // Whether input 0 comes from outside the chain.
-  bool cold_output;  // Whether the output, or another input that is read by rows, is outside it.
+  bool cold_output;  // Whether the output, or an input after the first that is read by rows, is
+                     // outside the chain.
+  std::span<const Upcoming> upcoming;  // For a kernel that offers to prefetch.
 };
 
 // A kernel with one output fills this in while it is bound, if it can run in bands.
@@ -36,6 +41,8 @@ struct BandOffer {
   // Invocation::scratch has this much for each row that the band's windows span, with any padding.
   // What ReserveScratch gave is not there.
   size_t scratch_row_bytes = 0;
+
+  bool prefetches = false;  // Whether it has the arithmetic to hide Band::upcoming behind.
 
   double cycles = 0;        // For the whole output on one core.
   double weight_bytes = 0;  // What every band reads again.

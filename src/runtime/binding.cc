@@ -38,7 +38,14 @@ void Binding::RunChain(const Chain& chain, std::span<std::byte* const> bases,
         addresses[i] =
             operand.base == Operand::kPrivate ? origins[operand.offset] : operand.In(bases);
       }
-      const Band band{call.begin, call.end, member.cold_input, member.cold_output};
+      Band::Upcoming upcoming[Chain::kMaxFetches];
+      for (size_t i = 0; i < call.fetch_count; ++i) {
+        const auto [reader, input, begin, end] = chain.fetches[call.first_fetch + i];
+        const std::byte* tensor =
+            operands[steps[chain.first_step + reader].first_operand + input].In(bases);
+        upcoming[i] = {tensor + begin, tensor + end};
+      }
+      const Band band{call.begin, call.end, member.cold_output, {upcoming, call.fetch_count}};
       call_kernel(chain.first_step + call.member,
                   {addresses, addresses + step.input_count, memory, scratch, 0, step.packed, &band},
                   thread);

@@ -9,49 +9,54 @@
 namespace ridgeline::runtime {
 namespace {
 
-struct Rows {
+struct Range {
   int64_t begin = INT64_MAX;
   int64_t end = 0;
 };
 
-// The rows of `source` that some rows of a step need. If those are none, `begin` is still where
+// The bytes of an input that some rows of a step need. If those are none, `begin` is still where
 // the need of later ones starts.
-Rows Needed(const Rows& rows, int64_t row_count, const WindowAxis& window, const StepFlow& source) {
-  const int64_t row_bytes = source.output_bytes / (row_count / window.output * window.input);
+Range Needed(const BandOffer& offer, const Range& rows, size_t input, int64_t input_bytes) {
+  const WindowAxis window = input == 0 ? offer.window : WindowAxis();
+  const int64_t row_bytes = input_bytes / (offer.rows / window.output * window.input);
   const auto byte_at = [&](int64_t row, int64_t tap) {
     const int64_t position = row % window.output * window.stride - window.pad_begin + tap;
     return (row / window.output * window.input + std::clamp<int64_t>(position, 0, window.input)) *
            row_bytes;
   };
-  const int64_t source_row_bytes = source.output_bytes / source.offer->rows;
-  return {byte_at(rows.begin, 0) / source_row_bytes,
-          rows.end > rows.begin
-              ? CeilDivide(byte_at(rows.end - 1, window.extent()), source_row_bytes)
-              : 0};
+  return {byte_at(rows.begin, 0),
+          rows.end > rows.begin ? byte_at(rows.end - 1, window.extent()) : 0};
+}
+
+bool IsInside(const StepFlow::Source& source, const ChainChoice& choice) {
+  return source.step >= choice.first && source.step < choice.end;
 }
 
 using RowCounts = std::array<int64_t, kMaxChainSteps>;
 
 // Adds the calls that bring the chain's results through `units`. `done` is the row at which each
 // member stopped.
-void AddBand(std::span<const StepFlow> steps, const ChainChoice& choice, const Rows& units,
+void AddBand(std::span<const StepFlow> steps, const ChainChoice& choice, const Range& units,
              RowCounts& done, Chain& chain) {
   const auto first_call = std::ssize(chain.calls);
-  Rows needs[kMaxChainSteps];
+  Range needs[kMaxChainSteps];
   for (size_t member = chain.members.size(); member-- > 0;) {
     const StepFlow& step = steps[choice.first + member];
     const int64_t unit = step.offer->rows / choice.units;
-    const Rows need = chain.members[member].is_private ? needs[member]
-                                                       : Rows{units.begin * unit, units.end * unit};
+    const Range need = chain.members[member].is_private
+                           ? needs[member]
+                           : Range{units.begin * unit, units.end * unit};
     const int64_t begin = std::max(need.begin, done[member]);
     done[member] = std::max(need.end, begin);
     if (done[member] > begin) chain.calls.push_back({member, need.begin, begin, done[member]});
-    for (const StepFlow::Source& source : step.sources) {
-      if (source.step < choice.first || source.step >= choice.end) continue;
-      const WindowAxis window = &source == step.sources.data() ? step.offer->window : WindowAxis();
-      const Rows rows = Needed({begin, done[member]}, step.offer->rows, window, steps[source.step]);
-      Rows& all = needs[source.step - choice.first];
-      all = {std::min(all.begin, rows.begin), std::max(all.end, rows.end)};
+    for (size_t input = 0; input < step.sources.size(); ++input) {
+      const StepFlow::Source& source = step.sources[input];
+      if (!IsInside(source, choice)) continue;
+      const Range bytes = Needed(*step.offer, {begin, done[member]}, input, source.bytes);
+      const int64_t row_bytes = chain.members[source.step - choice.first].row_bytes;
+      Range& all = needs[source.step - choice.first];
+      all = {std::min(all.begin, bytes.begin / row_bytes),
+             std::max(all.end, CeilDivide(bytes.end, row_bytes))};
     }
   }
   std::reverse(chain.calls.begin() + first_call, chain.calls.end());
@@ -59,14 +64,30 @@ void AddBand(std::span<const StepFlow> steps, const ChainChoice& choice, const R
 
 Chain::Member Describe(const StepFlow& step, const ChainChoice& choice) {
   const auto is_cold = [&](const StepFlow::Source& source) {
-    return source.step < choice.first || source.step >= choice.end;
+    return source.by_rows && !IsInside(source, choice);
   };
   const bool is_private = step.last_reader < choice.end;
-  return {is_private, is_cold(step.sources.front()),
-          !is_private || std::ranges::any_of(
-                             step.sources.subspan(1),
-                             [&](const auto& source) { return source.by_rows && is_cold(source); }),
+  return {is_private, !is_private || std::ranges::any_of(step.sources.subspan(1), is_cold),
           step.output_bytes / step.offer->rows};
+}
+
+// What a call reads from outside the chain is fetched by the last one before it that can.
+void AddFetches(std::span<const StepFlow> steps, const ChainChoice& choice, Chain& chain) {
+  Chain::Call* fetcher = nullptr;
+  for (Chain::Call& call : chain.calls) {
+    const StepFlow& step = steps[choice.first + call.member];
+    for (size_t input = 0; fetcher != nullptr && input < step.sources.size(); ++input) {
+      const StepFlow::Source& source = step.sources[input];
+      if (!source.by_rows || source.bytes == 0 || IsInside(source, choice) ||
+          fetcher->fetch_count == Chain::kMaxFetches)
+        continue;
+      const Range bytes = Needed(*step.offer, {call.begin, call.end}, input, source.bytes);
+      chain.fetches.push_back({call.member, input, bytes.begin, bytes.end});
+      ++fetcher->fetch_count;
+    }
+    call.first_fetch = chain.fetches.size();
+    if (step.offer->prefetches) fetcher = &call;
+  }
 }
 
 void PlaceBuffers(std::span<const StepFlow> steps, Chain& chain) {
@@ -105,6 +126,7 @@ Chain::Chain(std::span<const StepFlow> steps, const ChainChoice& choice)
               *this);
     }
   }
+  AddFetches(steps, choice, *this);
   PlaceBuffers(steps, *this);
 }
 

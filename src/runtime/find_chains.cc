@@ -10,7 +10,9 @@ namespace ridgeline::runtime {
 namespace {
 
 // The share of the cache that a band's tensors and the weights may fill.
-constexpr double kCacheShare = 0.7;
+constexpr double kCacheShare = 0.9;
+// A band of one unit may be this much too large: each step needs only its neighbours' share.
+constexpr double kMostOverflow = 2;
 // Costs in cycles of one core. A byte spills if it is written and read beyond that core's cache,
 // and migrates if other cores held its line before.
 constexpr double kSpilledByte = 0.15;
@@ -56,7 +58,7 @@ class Candidate {
         kCacheShare * static_cast<double>(steps_[choice_.first].offer->cache_bytes);
     const double room = cache - kept_bytes_ - std::min(weight_bytes_, cache / 2);
     const double units = static_cast<double>(choice_.units);
-    if (choice_.units < threads || (band_bytes_ / units + kept_bytes_) * kCacheShare > cache)
+    if (choice_.units < threads || band_bytes_ / units + kept_bytes_ > kMostOverflow * cache)
       return 0;
     const double band_units = std::max(std::floor(room / band_bytes_ * units), 1.0);
     const int64_t thread_units = CeilDivide(choice_.units, threads);
@@ -96,7 +98,7 @@ class Candidate {
         static_cast<double>(step.offer->rows / window.output * window.input);
     for (const StepFlow::Source& source : step.sources) {
       if (source.step == StepFlow::kOutside) continue;
-      if (source.by_rows) band_bytes_ += NewlyRead(source.step);
+      if (source.by_rows && !IsRead(source.step)) band_bytes_ += static_cast<double>(source.bytes);
       if (choice_.end - source.step > kMaxChainSteps) continue;
       Demand& asked = demands_[choice_.end - 1 - source.step];
       const double own = &source == step.sources.data() ? shared : 0;
@@ -105,12 +107,9 @@ class Candidate {
     }
   }
 
-  // The bytes of a step's output, unless the chain reads it already.
-  double NewlyRead(size_t step) const {
+  bool IsRead(size_t step) const {
     const size_t back = choice_.end - 1 - step;
-    return back < kMaxChainSteps && demands_[back].read
-               ? 0
-               : static_cast<double>(steps_[step].output_bytes);
+    return back < kMaxChainSteps && demands_[back].read;
   }
 
   void AddCosts(const StepFlow& step, const Demand& demand, bool escapes) {

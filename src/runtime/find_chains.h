@@ -19,8 +19,9 @@ struct StepFlow {
   static constexpr size_t kOutside = SIZE_MAX;
 
   struct Source {
-    size_t step;   // The one that wrote the input; kOutside for a stage's input or a constant.
-    bool by_rows;  // Whether the input is all of that output, and is read by rows.
+    size_t step;    // The one that wrote the input; kOutside for a stage's input or a constant.
+    int64_t bytes;  // Of that output; 0 for kOutside.
+    bool by_rows;   // Whether the input is all of that output, and is read by rows.
   };
 
   const BandOffer* offer = nullptr;

@@ -79,10 +79,10 @@ void StepList::FormChains() {
     if (offer.rows == 0 || step.input_count > kMaxChainInputs) continue;
     const Operand* operands = &binding_.operands[step.first_operand];
     for (size_t i = 0; i < step.input_count; ++i) {
-      const bool written = IsBuffer(operands[i]) && buffers_[BufferOf(operands[i])].bytes > 0;
-      sources[step.first_operand + i] = {
-          written ? buffers_[BufferOf(operands[i])].first : StepFlow::kOutside,
-          offer.ReadsByRows(i) && !operands[i].is_part};
+      const Lifetime buffer = IsBuffer(operands[i]) ? buffers_[BufferOf(operands[i])] : Lifetime();
+      sources[step.first_operand + i] = {buffer.bytes > 0 ? buffer.first : StepFlow::kOutside,
+                                         static_cast<int64_t>(buffer.bytes),
+                                         offer.ReadsByRows(i) && !operands[i].is_part};
     }
     const size_t output = BufferOf(operands[step.input_count]);
     flows[index] = {&offer,

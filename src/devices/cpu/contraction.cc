@@ -68,6 +68,12 @@ Contraction::Contraction(const Machine& machine, BindContext& context, const Pac
   }
 }
 
+int64_t Contraction::TileCount(const PackedWeights& weights, int64_t rows, int64_t columns) const {
+  return CeilDivide(rows, weights.fixed ? machine_.fixed->tile_rows : kTileRows) *
+         CeilDivide(columns,
+                    weights.fixed ? machine_.fixed->tile_columns : machine_.simd.panel_columns);
+}
+
 int64_t Contraction::BlockRows() const {
   return CeilDivide(CeilDivide(rows_, kTileRows), row_blocks_) * kTileRows;
 }
@@ -146,7 +152,7 @@ void Contraction::Run(const Invocation& invocation, const float* a, const float*
   const auto run = [&](int64_t task, int thread) {
     const auto next =
         streams_a_ && task + 1 < tasks_ ? std::optional(RectangleOf(task + 1)) : std::nullopt;
-    RunTask(invocation, a, packed_b, weights, {RectangleOf(task), next, streams_a_, cold_}, thread);
+    RunTask(invocation, a, packed_b, weights, {RectangleOf(task), cold_, nullptr, next}, thread);
   };
   if (parallel_) return machine_.pool.ParallelFor(tasks_, run);
   for (int64_t task = 0; task < tasks_; ++task) run(task, 0);
@@ -161,6 +167,7 @@ BandOffer& Contraction::OfferBands(BindContext& context, const PackedWeights& we
   BandOffer& offer =
       machine_.OfferBands(context, column_groups_ == 1 ? rows_ / band_row : 0, row_cycles);
   offer.weight_bytes = count * (weights.fixed ? sizeof(int16_t) : sizeof(float));
+  offer.prefetches = !narrow_;
   return offer;
 }
 
@@ -168,19 +175,21 @@ void Contraction::RunRows(const Invocation& invocation, const float* a, const fl
                           const PackedWeights& weights, int64_t begin, int64_t end,
                           PrefetchQueue* wanted) const {
   const Band& band = *invocation.band;
+  PrefetchQueue upcoming;
+  for (const Band::Upcoming bytes : band.upcoming) {
+    upcoming.Add(reinterpret_cast<const float*>(bytes.data()), 1, 0, std::ssize(bytes) / kFloat,
+                 false);
+  }
+  upcoming.Divide(TileCount(weights, end - begin, shape_.columns) * std::ssize(depth_blocks_) *
+                  std::ssize(shape_.products));
+  PrefetchQueue* queue = wanted != nullptr ? wanted : &upcoming;
   const int64_t blocks = CeilDivide(end - begin, BlockRows());
   for (int64_t block = 0; block < blocks; ++block) {
     const int64_t first = begin + PartStart(end - begin, blocks, block);
-    const int64_t last = begin + PartStart(end - begin, blocks, block + 1);
+    const int64_t rows = begin + PartStart(end - begin, blocks, block + 1) - first;
     for (const ContractionShape::Product& product : shape_.products) {
-      Task task{{product, first, last - first, 0, shape_.columns},
-                {},
-                band.cold_input && streams_a_,
-                band.cold_output,
-                wanted};
-      if (last < rows_)
-        task.next.emplace(Rectangle{product, last, std::min(last - first, rows_ - last)});
-      RunTask(invocation, a, packed_b, weights, task, 0);
+      RunTask(invocation, a, packed_b, weights,
+              {{product, first, rows, 0, shape_.columns}, band.cold_output, queue}, 0);
     }
   }
 }
@@ -286,14 +295,12 @@ void Contraction::RunTask(const Invocation& invocation, const float* a, const fl
   for (const DepthBlock& block : depth_blocks_) {
     const bool last = &block == &depth_blocks_.back();
     PrefetchQueue upcoming;
-    if (task.streams_a && (!last || task.next)) {
+    const bool streams = streams_a_ && task.upcoming == nullptr;
+    if (streams && (!last || task.next)) {
       QueueRows(a, last ? *task.next : area, last ? depth_blocks_[0] : (&block)[1], upcoming);
-      upcoming.Divide(
-          CeilDivide(area.rows, weights.fixed ? machine_.fixed->tile_rows : kTileRows) *
-          CeilDivide(area.end_column - area.first_column,
-                     weights.fixed ? machine_.fixed->tile_columns : simd.panel_columns));
+      upcoming.Divide(TileCount(weights, area.rows, area.end_column - area.first_column));
     }
-    product.upcoming = task.streams_a ? &upcoming : task.wanted;
+    product.upcoming = streams ? &upcoming : task.upcoming;
     PrepareRows(product, weights, area.product.b_index, block,
                 prepared_rows_.In(invocation, thread), row_terms);
     for (int64_t column = area.first_column; column < area.end_column;

@@ -55,8 +55,8 @@ class Contraction {
   // Offers bands whose rows are each `band_row` of ours, unless threads had better split the
   // columns. Every product must have all the output's rows.
   BandOffer& OfferBands(BindContext& context, const PackedWeights& weights, int64_t band_row) const;
-  // The same as Run for rows [begin, end) of the invocation's band. Unless `a` streams in, a part
-  // of `wanted` is issued for each tile.
+  // The same as Run for rows [begin, end) of the invocation's band. A part of `wanted`, or else of
+  // what the band has upcoming, is prefetched with each tile.
   void RunRows(const Invocation& invocation, const float* a, const float* packed_b,
                const PackedWeights& weights, int64_t begin, int64_t end,
                PrefetchQueue* wanted = nullptr) const;
@@ -81,12 +81,12 @@ class Contraction {
 
   struct Task {
     Rectangle area;
-    std::optional<Rectangle> next;  // Whose rows of `a` to prefetch, if those stream in.
-    bool streams_a;
     bool cold;
-    PrefetchQueue* wanted = nullptr;
+    PrefetchQueue* upcoming;        // For all the depth. If null, a streaming `a` is prefetched.
+    std::optional<Rectangle> next;  // For that.
   };
 
+  int64_t TileCount(const PackedWeights& weights, int64_t rows, int64_t columns) const;
   int64_t BlockRows() const;
   void CutDepth(const PackedWeights& weights);
   void CutTasks(int64_t element_size);
