@@ -113,6 +113,17 @@ def test_conv(seed, depthwise):
     compare(add_tail(generator, nodes, feeds, constants, shape, 1), feeds, constants, snr=100)
 
 
+@pytest.mark.parametrize("channels", [3, 16, 37])
+@pytest.mark.parametrize(("kernel", "stride"), [(3, 1), (3, 2), (5, 1), (5, 2), (7, 1)])
+def test_square_depthwise_conv(kernel, stride, channels):
+    x = random(2, channels, 9, 47)
+    x[0, -1, 4, 20] = np.nan
+    window = f"strides=[{stride},{stride}], pads={[kernel // 2] * 4}"
+    constants = {"w": random(channels, 1, kernel, kernel), "b": random(channels)}
+    kernels = compare(f"y = Conv<group={channels}, {window}>(x, w, b)", {"x": x}, constants)
+    assert kernels == ["depthwise conv with tail"]
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_thin_conv(seed):
     generator = np.random.default_rng(seed)
