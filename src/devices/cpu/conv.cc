@@ -15,7 +15,7 @@ std::unique_ptr<HeadKernel> CompileConv(const Machine& machine, const Node& node
   }
   if (!weights.defined() || weights.size() == 0) return CompileDirectConv(machine, op, weights);
   if (auto kernel = CompileWinogradConv(machine, op, weights, node.inputs[0]->fact)) return kernel;
-  if (IsThin(machine.simd, op, shape)) return CompileThinConv(machine, op, weights);
+  if (IsThin(machine.simd, op, weights.shape())) return CompileThinConv(machine, op, weights);
   return CompileDirectConv(machine, op, weights);
 }
 

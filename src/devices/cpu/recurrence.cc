@@ -250,7 +250,7 @@ class BoundRecurrence {
     wanted.Divide(CeilDivide(rows, kTileRows) *
                   CeilDivide(gates.size() * units.size(), machine_.simd.panel_columns));
     auto* output = reinterpret_cast<std::byte*>(Product(step, units, gates.begin, step.rows.begin));
-    const Band band{0, rows, false, false};
+    const Band band{.begin = 0, .end = rows};
     Invocation here = step.invocation;
     here.outputs = &output;
     here.thread_scratch += thread * here.thread_scratch_stride;

@@ -154,9 +154,9 @@ class ThinConv final : public ConvKernel {
     const int64_t pixel = line * row.x.output;
     float* output = invocation.Output<float>() + pixel * row.output_stride;
     PrefetchQueue upcoming;
-    const Band* band = invocation.band;
-    if (band != nullptr ? band->cold_input || band->cold_output : plan.cold)
-      QueueNextPiece(plan, row, input, output, upcoming);
+    const bool hot =
+        invocation.band != nullptr && !invocation.band->cold_output && row.channel_stride == 1;
+    if (plan.cold && !hot) QueueNextPiece(plan, row, input, output, upcoming);
     row.upcoming = &upcoming;
     row.weights = packed_.data.get() + taps.first * row.x.kernel * channels_ * machine_.simd.lanes;
     for (const FilterVector& vector : vectors_) {
