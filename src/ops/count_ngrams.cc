@@ -1,31 +1,35 @@
 #include "ops/count_ngrams.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/check.h"
 #include "ops/parameters.h"
 
 namespace ridgeline {
-namespace {
 
-// Counts the n-grams that start at tokens[0].
-void CountFrom(const CountNgrams& op, std::span<const int64_t> tokens, size_t distance,
-               float* counts) {
-  std::vector<int64_t> ngram;
-  for (size_t place = 0; place < tokens.size(); place += distance) {
-    ngram.push_back(tokens[place]);
-    // Whatever starts with `ngram` sorts right after it.
-    const auto next = op.column_of.lower_bound(ngram);
-    if (next == op.column_of.end() ||
-        std::ranges::mismatch(ngram, next->first).in1 != ngram.end()) {
-      return;
+CountNgrams::CountNgrams(Columns column_of, int64_t columns, int64_t max_skip)
+    : column_of(std::move(column_of)), columns(columns), max_skip(max_skip), prefixes_(1) {
+  for (const auto& [ngram, column] : this->column_of) {
+    size_t prefix = 0;
+    for (const int64_t token : ngram) {
+      prefix = prefixes_[prefix].longer.try_emplace(token, prefixes_.size()).first->second;
+      if (prefix == prefixes_.size()) prefixes_.emplace_back();
     }
-    // A lone token is the same n-gram at every distance.
-    if (next->first.size() == ngram.size() && (place > 0 || distance == 1)) ++counts[next->second];
+    prefixes_[prefix].column = column;
   }
 }
 
-}  // namespace
+void CountNgrams::CountFrom(std::span<const int64_t> tokens, size_t distance, float* counts) const {
+  const Prefix* prefix = prefixes_.data();
+  for (size_t place = 0; place < tokens.size(); place += distance) {
+    const auto next = prefix->longer.find(tokens[place]);
+    if (next == prefix->longer.end()) return;
+    prefix = &prefixes_[next->second];
+    // A lone token is the same n-gram at every distance.
+    if (prefix->column && (place > 0 || distance == 1)) ++counts[*prefix->column];
+  }
+}
 
 std::string CountNgrams::Attributes() const {
   std::string text = fmt::format("columns={} max_skip={}", columns, max_skip);
@@ -52,7 +56,7 @@ void CountNgrams::Compute(std::span<const Tensor> inputs, std::span<const Tensor
     const std::span<const int64_t> tokens(inputs[0].data<int64_t>() + row * length, length);
     for (int64_t skip = 0; skip <= std::min(max_skip, length); ++skip) {
       for (int64_t first = 0; first < length; ++first) {
-        CountFrom(*this, tokens.subspan(first), skip + 1, counts + row * columns);
+        CountFrom(tokens.subspan(first), skip + 1, counts + row * columns);
       }
     }
   }

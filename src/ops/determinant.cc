@@ -10,6 +10,14 @@
 namespace ridgeline {
 namespace {
 
+// Pairs of columns let the compiler vectorise.
+void SubtractMultiple(double* __restrict row, const double* top, double factor, int64_t count) {
+  const int64_t even = count & ~int64_t{1};
+#pragma GCC unroll 4
+  for (int64_t j = 0; j < even; ++j) row[j] -= factor * top[j];
+  if (even < count) row[even] -= factor * top[even];
+}
+
 // Gaussian elimination with partial pivoting, which overwrites the matrix. The product's exponent
 // is kept apart, so that only the result can overflow.
 double Eliminate(double* matrix, int64_t size) {
@@ -28,8 +36,7 @@ double Eliminate(double* matrix, int64_t size) {
     exponent += shift;
     for (int64_t i = step + 1; i < size && top[step] != 0; ++i) {
       double* row = matrix + i * size;
-      const double factor = row[step] / top[step];
-      for (int64_t j = step + 1; j < size; ++j) row[j] -= factor * top[j];
+      SubtractMultiple(row + step + 1, top + step + 1, row[step] / top[step], size - step - 1);
     }
   }
   return std::ldexp(fraction, exponent);

@@ -24,7 +24,13 @@ void FoldInto(const Tensor& x, const Tensor& out, Total* totals, const Fold& fol
   for (int64_t start = 0; start < count; start += length) {
     const T* values = x.data<T>() + start;
     Total* row = totals + OffsetOf(start, loops.sizes, loops.strides[0]);
-    for (int64_t i = 0; i < length; ++i) fold(row[i * step], values[i]);
+    if (step != 0) {
+      for (int64_t i = 0; i < length; ++i) fold(row[i * step], values[i]);
+      continue;
+    }
+    Total total = *row;  // In a register.
+    for (int64_t i = 0; i < length; ++i) fold(total, values[i]);
+    *row = total;
   }
 }
 

@@ -21,7 +21,8 @@ class Scatter final : public PlainOp {
   void Compute(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const override;
 
   Addressing addressing;
-  // If given, an element becomes reduction(element, update).
+  // If given, an element becomes reduction(element, update): a sum, product, maximum or minimum
+  // of numbers, or kAnd or kOr of booleans.
   std::optional<Function> reduction;
 };
 

@@ -128,6 +128,17 @@ def test_qlinear_matmul(columns):
     check_op("QLinearMatMul", *a, *map(Constant, b), f32(1.3), u8(101))
 
 
+@pytest.mark.parametrize("rows", [(), (5,), (2, 5, 1)])
+def test_qlinear_matmul_of_open_ranks(rows):
+    a = full_range(2, 5, 40, dtype=u8), scales(*rows), full_range(*rows, dtype=u8)
+    b = full_range(40, 9, dtype=u8), scales(9), full_range(9, dtype=u8)
+    model, feeds = build_op("QLinearMatMul", *a, *b, f32(1.3), u8(101))
+    expected = load(model, device="reference").run(feeds)
+    for declared in model.graph.input:
+        declared.type.tensor_type.ClearField("shape")
+    check(model, feeds, expected)
+
+
 BLOCK_FORMATS = {
     32: {"q4_0": 18, "q4_1": 20, "q5_0": 22, "q5_1": 24, "q8_0": 34, "q8_1": 36},
     256: {"q2_k": 84, "q3_k": 110, "q4_k": 144, "q5_k": 176, "q6_k": 210, "q8_k": 292},

@@ -104,7 +104,8 @@ Term TakeDiagonal(Builder& builder, const Term& term, size_t first, size_t secon
                     term.labels[first], term.value->fact.ToString());
   Axes order = RowMajorOrder(dims.size());
   Labels labels = term.labels;
-  for (const size_t axis : {second, first}) {
+  // They keep their order, so that flattening neighbours is a view.
+  for (const size_t axis : {first, second - 1}) {
     std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
     labels.erase(axis, 1);
   }

@@ -132,6 +132,15 @@ Value* SumParts(Builder& builder, const Operand& left, const Operand& right, con
 }  // namespace
 
 Value* AlongAxis(Builder& builder, Value* parameter, int64_t later_axes) {
+  if (!parameter->fact.shape) {
+    // Asking for each parameter's rank would import the node once for every combination.
+    Value* sizes = SizesOf(builder, parameter);
+    Value* is_list = ApplyScalar(builder, Function::kEqual, SizesOf(builder, sizes), 1);
+    Value* added = ApplyScalar(builder, Function::kMultiply, Cast(builder, is_list, DataType::kI64),
+                               static_cast<double>(later_axes));
+    Value* ones = ExpandTo(builder, builder.Scalar(DataType::kI64, 1), added);
+    return ReshapeTo(builder, parameter, Join(builder, {sizes, ones}, 0));
+  }
   const Dims& dims = parameter->fact.dims();
   if (dims.size() != 1) return parameter;
   if (dims[0] == 1) return RemoveAxes(builder, parameter, {0});

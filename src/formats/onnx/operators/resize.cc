@@ -28,16 +28,25 @@ Value* GivenInput(const NodeContext& node, size_t index) {
   return value != nullptr && value->fact.KnownShape() != Shape{0} ? value : nullptr;
 }
 
+// The bytes of an image are resized as float32, which devices have kernels for.
+Value* AddResize(NodeContext& node, const Resize& resize, Value* target, Value* region) {
+  Value* x = node.Input(0);
+  const DataType type = x->fact.type;
+  if (type != DataType::kU8 && type != DataType::kI8) return node.Add(resize, {x, target, region});
+  Value* y = node.Add(resize, {Cast(node, x, DataType::kF32), target, region});
+  return Cast(node, Apply(node, Function::kRound, {y}), type);
+}
+
 // Also Resize at opset 10.
 Outputs ImportUpsample(NodeContext& node) {
   Resize resize;
   resize.mode = Choose<Resize::Mode>(node, "mode", {"nearest", "linear"});
   resize.coordinates = Resize::Coordinates::kAsymmetric;
   resize.rounding = Resize::Rounding::kCeilIfShrinking;
-  if (node.opset() >= 9) return {node.Add(resize, {node.Input(0), node.Input(1), NoRegion(node)})};
+  if (node.opset() >= 9) return {AddResize(node, resize, node.Input(1), NoRegion(node))};
   const auto scales = node.Get<std::vector<float>>("scales");
   Value* target = node.Constant(Tensor::From({std::ssize(scales)}, scales));
-  return {node.Add(resize, {node.Input(0), target, NoRegion(node)})};
+  return {AddResize(node, resize, target, NoRegion(node))};
 }
 
 Resize ReadResize(const NodeContext& node) {
@@ -71,7 +80,7 @@ Outputs ImportResize(NodeContext& node) {
   Value* region = resize.coordinates == Resize::Coordinates::kCrop
                       ? Cast(node, node.Input(1), DataType::kF32)
                       : NoRegion(node);
-  return {node.Add(resize, {node.Input(0), sizes != nullptr ? sizes : scales, region})};
+  return {AddResize(node, resize, sizes != nullptr ? sizes : scales, region)};
 }
 
 constexpr Operator kOperators[] = {
