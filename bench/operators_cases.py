@@ -176,6 +176,7 @@ def movement(n: Size) -> Cases:
     yield Case("Transpose heads", values(1, side, 8, channels), perm=[0, 2, 1, 3])
     for name in ("f32", "u8"):
         yield Case(f"Transpose colours {name}", typed(name, rows, columns // 4, 3), perm=[2, 0, 1])
+    yield Case("Transpose a channel shuffle", values(side * side, 2, channels // 2), perm=[0, 2, 1])
     half, pairs = values(rows, columns // 2), values(rows * columns // 4, 2)
     yield Case("Concat first", half, half, axis=0)
     yield Case("Concat last", half, half, axis=1)
@@ -333,6 +334,12 @@ def windows(n: Size) -> Cases:
         yield Case(f"{name} 3-D", volume, kernel_shape=[2] * 3, strides=[2] * 3)
     yield Case("MaxPool 9 x 9", image, kernel_shape=[9, 9], pads=[4] * 4)
     yield Case("MaxPool of one channel", values(1, 1, 8 * side, 8 * side), kernel_shape=[3, 3])
+    yield Case(
+        "MaxPool 2 x 2 of colours",
+        values(1, 3, 4 * side, 4 * side),
+        kernel_shape=[2, 2],
+        strides=[2, 2],
+    )
     yield Case("MaxPool with indices", image, outputs=2, kernel_shape=[2, 2], strides=[2, 2])
     yield Case("MaxPool u8", typed("u8", 1, c, side, side), kernel_shape=[3, 3], strides=[2, 2])
     spots = places(1, c, side, side, below=4 * c * side * side)

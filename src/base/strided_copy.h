@@ -13,9 +13,9 @@ namespace ridgeline {
 // needs to be aligned, and they must not overlap.
 class StridedCopy {
  public:
-  // to[column * to_stride + row] = from[row * from_stride + column], for 4-byte elements.
-  using Transposer = void (*)(const std::byte* from, int64_t from_stride, std::byte* to,
-                              int64_t to_stride, int64_t rows, int64_t columns);
+  // to[column * to_stride + row] = from[row * from_stride + column].
+  using Transposer = void (*)(int64_t element_size, const std::byte* from, int64_t from_stride,
+                              std::byte* to, int64_t to_stride, int64_t rows, int64_t columns);
 
   // `transposer`, if given, replaces the scalar loop where it fits.
   StridedCopy(const Layout& from, const Layout& to, Transposer transposer = nullptr);

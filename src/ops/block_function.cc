@@ -14,6 +14,7 @@ namespace {
 
 using block_loop::CastTo;
 using block_loop::ComputeBlock;
+using block_loop::Select;
 using block_loop::Wide;
 
 using Reals = FloatTypes::With<Float16, BFloat16>;
@@ -58,7 +59,6 @@ BlockFunction CastFunction(DataType from, DataType to) {
 }
 
 BlockFunction SelectFunction(DataType type) {
-  using Select = decltype([](uint8_t condition, auto a, auto b) { return condition != 0 ? a : b; });
   return Dispatch(Unsigned(), BitsOf(type), []<class T>() -> BlockFunction {
     return ComputeBlock<Select, T, uint8_t, T, T>;
   });

@@ -79,6 +79,10 @@ void ComputeBlock(const BlockOperand* arguments, std::byte* out, int64_t out_row
   (std::index_sequence_for<Arguments...>());
 }
 
+struct Select {
+  auto operator()(uint8_t condition, auto a, auto b) const { return condition != 0 ? a : b; }
+};
+
 template <class To>
 struct CastTo {
   Wide<To> operator()(auto x) const { return scalar::Cast<Wide<To>>(x); }

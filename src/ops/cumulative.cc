@@ -70,10 +70,13 @@ void Cumulative::Compute(std::span<const Tensor> inputs, std::span<const Tensor>
   PlainBlockFunction(Function::kCast, exclusive ? DataType::kI64 : x.type(), x.type())(
       &first, at(outputs[0], 0), stride, outer, inner);
   const BlockFunction combine = PlainBlockFunction(function, x.type(), x.type());
-  for (int64_t step = 1; step < steps; ++step) {
-    const BlockOperand arguments[] = {{at(outputs[0], step - 1), stride, 1},
-                                      {at(x, exclusive ? step - 1 : step), stride, 1}};
-    combine(arguments, at(outputs[0], step), stride, outer, inner);
+  // The plain loop goes row by row, so each row can read the one before it.
+  const int64_t way = reverse ? -inner : inner;
+  for (int64_t index = 0; index < outer && steps > 1; ++index) {
+    const size_t offset = index * steps * step_bytes;
+    const BlockOperand arguments[] = {{at(outputs[0], 0) + offset, way, 1},
+                                      {at(x, exclusive ? 0 : 1) + offset, way, 1}};
+    combine(arguments, at(outputs[0], 1) + offset, way, steps - 1, inner);
   }
 }
 

@@ -11,11 +11,13 @@ namespace ridgeline {
 namespace {
 
 // Pairs of columns let the compiler vectorise.
-void SubtractMultiple(double* __restrict row, const double* top, double factor, int64_t count) {
-  const int64_t even = count & ~int64_t{1};
-#pragma GCC unroll 4
-  for (int64_t j = 0; j < even; ++j) row[j] -= factor * top[j];
-  if (even < count) row[even] -= factor * top[even];
+void SubtractMultiple(double* row, const double* top, double factor, int64_t count) {
+  for (; count >= 2; count -= 2, row += 2, top += 2) {
+    const double pair[] = {row[0] - factor * top[0], row[1] - factor * top[1]};
+    row[0] = pair[0];
+    row[1] = pair[1];
+  }
+  if (count > 0) *row -= factor * *top;
 }
 
 // Gaussian elimination with partial pivoting, which overwrites the matrix. The product's exponent

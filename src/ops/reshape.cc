@@ -154,7 +154,12 @@ Axes OrderKeepingView::CopyOrder(const Layout& source, const Shape& shape) const
   // One axis for each group. MemoryOrder only asks whether a size is above 1.
   Layout merged{source.type, Shape(groups.size(), 2), {}};
   for (const AxisGroup& group : groups) {
-    merged.strides.push_back(SmallestStride(source.strides, group.source));
+    // A short axis, as of the pixels that SpaceToDepth moves to the channels, is no reason to pull
+    // a group inside the last: the copy would read a few elements from each cache line.
+    Axes axes = group.source;
+    if (&group != &groups.back())
+      std::erase_if(axes, [&](int64_t axis) { return source.shape[axis] <= 2; });
+    merged.strides.push_back(SmallestStride(source.strides, axes.empty() ? group.source : axes));
   }
   Axes order = RowMajorOrder(source.rank());
   std::erase_if(order, [&](int64_t axis) { return source.shape[axis] != 1; });

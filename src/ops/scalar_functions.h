@@ -116,12 +116,12 @@ bool IsNan(T x) {
 
 template <class T>
 T Min(T a, T b) {
-  return a < b || IsNan(a) ? a : b;
+  return IsNan(a) ? a : (a < b ? a : b);
 }
 
 template <class T>
 T Max(T a, T b) {
-  return a > b || IsNan(a) ? a : b;
+  return IsNan(a) ? a : (a > b ? a : b);
 }
 
 // A count that is negative, or at least the type's width, shifts every bit out.

@@ -245,8 +245,8 @@ def test_a_failed_run_names_its_cause_and_does_no_harm(options, op, good, bad, c
     ("chain", "dtype", "device", "falls_back"),
     [
         ("cpu", np.float32, "cpu", False),
-        ("cpu", np.float64, "reference", True),
-        ("cpu, reference", np.float64, "reference", True),
+        ("cpu", np.int16, "reference", True),
+        ("cpu, reference", np.int16, "reference", True),
         ("reference,cpu", np.float32, "reference", False),
     ],
 )

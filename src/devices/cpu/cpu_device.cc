@@ -9,8 +9,8 @@
 #include "devices/cpu/simd/fixed_point.h"
 #include "ops/attention.h"
 #include "ops/elementwise.h"
+#include "ops/gather_at.h"
 #include "ops/pad.h"
-#include "ops/resize.h"
 #include "ops/with_tail.h"
 
 namespace ridgeline {
@@ -41,18 +41,26 @@ const char* AttentionLimit(const Node& node) {
   return ExpressionLimit(node.op->As<Attention>()->score, node.inputs.size());
 }
 
+const char* GatherAtLimit(const Node& node) {
+  const bool elements = node.op->As<GatherAt>()->addressing.kind == Addressing::Kind::kElements;
+  return elements ? nullptr : "it does not gather by tuples";
+}
+
 const char* PadLimit(const Node& node) {
   return node.op->As<Pad>()->mode == Pad::Mode::kConstant ? nullptr
                                                           : "it pads only with a constant";
 }
 
-const char* ReduceLimit(const Node& node) {
-  return node.op->As<Reduce>()->kind != Reduce::Kind::kProduct ? nullptr : "it has no product";
+const char* MatMulLimit(const Node& node) {
+  const DataType type = node.inputs[0]->fact.type;
+  if (type == DataType::kF32) return TailLimit(node);
+  if (SizeOf(type) < 4) return "it multiplies only elements of 4 or 8 bytes";
+  return node.op->As<WithTail>() == nullptr ? nullptr : "only float32 products take a tail";
 }
 
-const char* ResizeLimit(const Node& node) {
-  const bool crops = node.op->As<Resize>()->coordinates == Resize::Coordinates::kCrop;
-  return crops ? "it does not crop while resizing" : nullptr;
+// Every instruction set has the same reductions.
+const char* ReduceLimit(const Node& node) {
+  return CanReduce(SelectSimd(), node) ? nullptr : "it lacks this reduction for this type";
 }
 
 template <auto kCompileHead>
@@ -72,22 +80,29 @@ struct Entry {
 const Entry* FindEntry(const Node& node) {
   using enum Entry::Types;
   static constexpr Entry kEntries[] = {
+      {"argmax", kAny, ReduceLimit, CompileArgExtreme},
+      {"argmin", kAny, ReduceLimit, CompileArgExtreme},
       {"attention", kFloat32, AttentionLimit, CompileAttention},
       {"cache_write", kAny, NoLimit, CompileCacheWrite},
       {"concat", kAny, NoLimit, CompileConcat},
       {"conv", kFloat32, TailLimit, CompileWithTail<CompileConv>},
+      {"count_ngrams", kAny, NoLimit, CompileSlicedPlain},
       {"elementwise", kAny, ElementwiseLimit, CompileElementwise},
       {"gather", kAny, NoLimit, CompileGather},
+      {"gather_at", kAny, GatherAtLimit, CompileGatherElements},
       {"log_softmax", kFloat32, NoLimit, CompileLogSoftmax},
-      {"matmul", kFloat32, TailLimit, CompileWithTail<CompileMatMul>},
+      {"matmul", kAny, MatMulLimit, CompileWithTail<CompileMatMul>},
       {"norm", kFloat32, TailLimit, CompileWithTail<CompileNorm>},
       {"pad", kAny, PadLimit, CompilePad},
-      {"pool", kFloat32, NoLimit, CompilePool},
+      {"pool", kAny, NoLimit, CompilePool},
       {"random", kAny, NoLimit, CompileRandom},
       {"recurrence", kFloat32, NoLimit, CompileRecurrence},
-      {"reduce", kFloat32, ReduceLimit, CompileReduce},
-      {"resize", kFloat32, ResizeLimit, CompileResize},
+      {"reduce", kAny, ReduceLimit, CompileReduce},
+      {"region_pool", kAny, NoLimit, CompileSlicedPlain},
+      {"resize", kFloat32, NoLimit, CompileResize},
+      {"sample", kAny, NoLimit, CompileSlicedPlain},
       {"softmax", kFloat32, NoLimit, CompileSoftmax},
+      {"top_k", kAny, NoLimit, CompileSlicedPlain},
       {"transposed_conv", kFloat32, TailLimit, CompileWithTail<CompileTransposedConv>},
   };
   const Entry* entry = std::ranges::find(kEntries, node.op->Name(), &Entry::op);

@@ -101,17 +101,21 @@ void BoundElementwise::Run(const std::byte* const* inputs, std::byte* output,
   const size_t count = element_sizes_.size() - 1;
   const auto run = [&](const BlockGrid::Block& block) {
     BlockOperand operands[BlockProgram::kMaxInputs];
-    for (size_t i = 0; i < count; ++i) {
-      operands[i] = {inputs[i] + grid_.Start(block, i) * element_sizes_[i], grid_.RowStride(i),
-                     grid_.ColumnStride(i)};
+    for (int64_t sheet = 0; sheet < block.sheets; ++sheet) {
+      const auto offset = [&](size_t i) {
+        return (grid_.Start(block, i) + sheet * grid_.SheetStride(block, i)) * element_sizes_[i];
+      };
+      for (size_t i = 0; i < count; ++i) {
+        operands[i] = {inputs[i] + offset(i), grid_.RowStride(block, i), grid_.ColumnStride(i)};
+      }
+      program_.Run(operands, output + offset(count), grid_.RowStride(block, count), block.rows,
+                   block.columns);
     }
-    program_.Run(operands, output + grid_.Start(block, count) * element_sizes_[count],
-                 grid_.RowStride(count), block.rows, block.columns);
   };
   if (band != nullptr) return grid_.ForEachBlockIn(band->begin, band->end, run);
   const double cycles = static_cast<double>(grid_.block_size()) * program_.CyclesPerElement();
   machine_.ForRanges(grid_.count(), cycles, [&](int64_t begin, int64_t end, int /*thread*/) {
-    for (int64_t index = begin; index < end; ++index) run(grid_.At(index));
+    for (int64_t index = begin; index < end; ++index) run(grid_.At(index).Tallest());
   });
 }
 

@@ -34,7 +34,11 @@ BoundKernel BindGather(const Machine& machine, const Gather& op, size_t /*input_
   const int64_t runs = ElementCount(shape.first(axis)) * count;
   const int64_t bytes =
       ElementCount(shape.subspan(axis + 1)) * static_cast<int64_t>(SizeOf(input.type));
-  const auto gather = bytes == 4 ? GatherRuns<4> : GatherRuns<0>;
+  const auto gather = bytes == 1    ? GatherRuns<1>
+                      : bytes == 4  ? GatherRuns<4>
+                      : bytes == 8  ? GatherRuns<8>
+                      : bytes == 16 ? GatherRuns<16>
+                                    : GatherRuns<0>;
   return [=, &machine, size = shape[axis]](const Invocation& invocation) {
     const std::span indices(invocation.Input<int64_t>(1), count);
     for (const int64_t index : indices) NormalizeIndex(index, size);  // Tasks must not throw.

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <utility>
 
+#include "devices/cpu/simd/reduce.h"
+
 namespace ridgeline::cpu {
 namespace {
 
@@ -51,11 +53,11 @@ class InterleavedNorm::Bound {
       float* means = moments + band * 2 * channels_;
       float* squares = squares_.In(invocation, thread);
       const float* x = in + first * channels_;
-      simd.reduce_columns(Reduce::Kind::kMean, x, channels_, count, channels_, means);
+      const auto average = simd.find_reduce_kernels(Reduction::kMean, DataType::kF32)->each_column;
+      average(x, channels_, count, channels_, means);
       const BlockOperand operands[] = {Rows(x, channels_), Rows(means, 0)};
       norm_.square_.Run(operands, squares, channels_, count, channels_);
-      simd.reduce_columns(Reduce::Kind::kMean, squares, channels_, count, channels_,
-                          means + channels_);
+      average(squares, channels_, count, channels_, means + channels_);
     });
     for (int64_t image = 0; image < images_; ++image) {
       for (int64_t channel = 0; channel < channels_; channel += group_channels_) {

@@ -3,6 +3,7 @@
 #include "devices/cpu/contraction.h"
 #include "devices/cpu/kernels.h"
 #include "devices/cpu/packing.h"
+#include "devices/cpu/unpacked_matmul.h"
 
 namespace ridgeline::cpu {
 namespace {
@@ -38,7 +39,9 @@ ContractionShape DescribeProducts(const Layout& a, const Shape& b_shape, const S
 class MatMulKernel final : public HeadKernel {
  public:
   MatMulKernel(const Machine& machine, const Tensor& b) : machine_(machine) {
-    if (b.defined()) packed_ = PackWeights(machine, b, b.layout(), 1, b.shape().end()[-2]);
+    if (!b.defined() || b.type() != DataType::kF32 || b.shape().end()[-2] <= kMaxUnpackedDepth)
+      return;
+    packed_ = PackWeights(machine, b, b.layout(), 1, b.shape().end()[-2]);
   }
 
   std::string Name() const override {
@@ -52,6 +55,9 @@ class MatMulKernel final : public HeadKernel {
   }
 
   BoundKernel Bind(BindContext& context, const Shape& shape, BoundTail tail) const override {
+    if (!packed_.data && PrefersUnpacked(machine_, context, shape)) {
+      return BindUnpackedMatMul(machine_, context, shape, std::move(tail));
+    }
     Layout a = context.Input(0);
     if (a.shape.back() > 1 && a.strides.back() != 1) {
       a = context.RequireOrder(0, RowMajorOrder(a.rank()));

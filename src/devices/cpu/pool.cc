@@ -42,15 +42,26 @@ struct Pass {
   Scratch<float> result;  // Unless it is the last pass.
 };
 
-// Pooling is separable: one pass for the last two axes, then one for each earlier axis, in which
-// everything that lies inside that axis counts as channels.
+// Whether a pass along the rows and one down the columns read less than a pass over both.
+bool IsFasterInTwo(const ImageWindows& windows) {
+  constexpr double kTapsWorthAPass = 6;
+  const auto height = static_cast<double>(windows.y.kernel);
+  const auto width = static_cast<double>(windows.x.kernel);
+  const double rows = static_cast<double>(windows.y.input) / static_cast<double>(windows.y.output);
+  return (width + kTapsWorthAPass) * rows + height < width * height && windows.y.input > 0;
+}
+
+// Pooling is separable: one pass for the last one or two axes, then one for each earlier axis, in
+// which everything that lies inside that axis counts as channels.
 BoundKernel BindPool(const Machine& machine, const Pool& op, size_t /*input_count*/,
                      BindContext& context) {
   ImageWindows windows(context, op.window);
   context.SetOutputOrder(0, OrderWithInnermost(op.window.rank() + 2, 1));
   const Shape shape = context.Input(0).shape;
+  const bool splits = IsFasterInTwo(windows);
+  if (splits) windows.batch *= std::exchange(windows.y, {}).input;
   std::vector<Pass> passes = {{op, windows}};
-  for (int64_t axis = std::ssize(op.window.kernel) - 3; axis >= 0; --axis) {
+  for (int64_t axis = std::ssize(op.window.kernel) - (splits ? 2 : 3); axis >= 0; --axis) {
     windows.channels *= windows.y.output * windows.x.output;
     passes.back().result = {context, windows.batch * windows.channels};
     windows.batch = shape[0] * ElementCount(std::span(shape).subspan(2, axis));
@@ -73,6 +84,7 @@ BoundKernel BindPool(const Machine& machine, const Pool& op, size_t /*input_coun
 }  // namespace
 
 std::unique_ptr<Kernel> CompilePool(const Machine& machine, const Node& node) {
+  if (node.inputs[0]->fact.type != DataType::kF32) return CompileSlicedPlain(machine, node);
   return std::make_unique<SimpleKernel<Pool>>(machine, node, BindPool);
 }
 

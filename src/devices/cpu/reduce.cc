@@ -1,85 +1,138 @@
+// Reductions, and the places of extremes.
 #include "ops/reduce.h"
 
 #include <algorithm>
 #include <limits>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "devices/cpu/kernels.h"
+#include "devices/cpu/sections.h"
+#include "devices/cpu/simd/reduce.h"
 #include "devices/cpu/simple_kernel.h"
-#include "ops/indexing.h"
+#include "ops/ranking.h"
 
 namespace ridgeline::cpu {
 namespace {
 
-// Columns that one task reduces.
-constexpr int64_t kChunk = 256;
+// Rows of up to this many elements are faster to transpose than to reduce across the lanes.
+constexpr int64_t kShortRow = 16;
+constexpr double kElementCycles = 1.0 / 8;
 
-// A dense input seen as [outer, reduced, inner].
-struct Sections {
-  Axes order;
-  int64_t outer = 1;
-  int64_t reduced = 1;
-  int64_t inner = 1;
+std::optional<Reduction> ReductionOf(const Reduce& op) {
+  constexpr std::optional<Reduction> kByKind[] = {Reduction::kSum, Reduction::kMean, std::nullopt,
+                                                  Reduction::kMax, Reduction::kMin};
+  return kByKind[static_cast<int>(op.kind)];
+}
+
+std::optional<Reduction> ReductionOf(const ArgExtreme& op) {
+  if (op.last) return std::nullopt;
+  return op.largest ? Reduction::kArgMax : Reduction::kArgMin;
+}
+
+template <class CoreOp>
+const ReduceKernels* FindKernels(const Simd& simd, const CoreOp& op, DataType type) {
+  const std::optional<Reduction> reduction = ReductionOf(op);
+  if (!reduction) return nullptr;
+  return simd.find_reduce_kernels(*reduction, type == DataType::kBool ? DataType::kU8 : type);
+}
+
+// Every result is what the plain kernel makes of no elements.
+BoundKernel BindEmpty(const Machine& machine, const PlainOp& op, const Layout& output) {
+  const Tensor inputs[] = {Tensor(output.type, {0})};
+  const Tensor results[] = {Tensor(output.type, {1})};
+  op.Compute(inputs, results);
+  const StridedCopy fill({output.type, output.shape, Strides(output.rank(), 0)}, output);
+  return [&machine, fill, result = results[0]](const Invocation& invocation) {
+    machine.Copy(fill, result.raw_data(), invocation.outputs[0]);
+  };
+}
+
+// Reduces one run of neighbouring axes.
+struct Pass {
+  void Run(const Machine& machine, const std::byte* from, std::byte* to) const {
+    const int64_t reduced = sections.reduced;
+    const int64_t inner = sections.inner;
+    const auto in = [&](int64_t index) { return from + index * sections.element_size; };
+    const auto out = [&](int64_t index) { return to + index * result_size; };
+    if (inner > 1) {
+      return sections.ForEachStrip(
+          machine, kElementCycles, [&](int64_t outer, int64_t column, int64_t columns) {
+            kernels->each_column(in(outer * reduced * inner + column), inner, reduced, columns,
+                                 out(outer * inner + column));
+          });
+    }
+    const double cycles = 2 + static_cast<double>(reduced) * kElementCycles;
+    machine.ForRanges(sections.outer, cycles, [&](int64_t begin, int64_t end, int /*thread*/) {
+      if (reduced > kShortRow)
+        return kernels->each_row(in(begin * reduced), end - begin, reduced, out(begin));
+      sections.ForEachTile(machine.simd, from, begin, end,
+                           [&](int64_t row, int64_t rows, std::byte* tile) {
+                             kernels->each_column(tile, rows, reduced, rows, out(row));
+                           });
+    });
+  }
+
+  Sections sections;
+  const ReduceKernels* kernels;
+  int64_t result_size;        // Of an element.
+  Scratch<std::byte> result;  // Unless it is the last pass.
 };
 
-// Keeps the input's memory order if the reduced axes are neighbours in it.
-Sections Divide(const Layout& input, const Shape& output) {
-  Sections sections{MemoryOrder(input)};
-  Axes& order = sections.order;
-  const auto kept = [&](int64_t axis) { return input.shape[axis] == output[axis]; };
-  // Axes of size 1 go first, out of the way.
-  std::stable_partition(order.begin(), order.end(),
-                        [&](int64_t axis) { return input.shape[axis] == 1; });
-  auto first = std::ranges::find_if_not(order, kept);
-  if (!std::all_of(std::find_if(first, order.end(), kept), order.end(), kept)) {
-    first = std::stable_partition(order.begin(), order.end(), kept);
+// `shape`, with the innermost run of axes that `target` reduces made 1.
+Shape AfterOnePass(Shape shape, const Shape& target, const Axes& order) {
+  bool found = false;
+  for (auto axis = order.rbegin(); axis != order.rend() && !(found && target[*axis] > 1); ++axis) {
+    found |= std::exchange(shape[*axis], target[*axis]) != target[*axis];
   }
-  for (auto axis = order.begin(); axis != order.end(); ++axis) {
-    (axis < first  ? sections.outer
-     : kept(*axis) ? sections.inner
-                   : sections.reduced) *= input.shape[*axis];
-  }
-  return sections;
+  return shape;
 }
 
-float ReduceNothing(Reduce::Kind kind) {
-  using Limits = std::numeric_limits<float>;
-  if (kind == Reduce::Kind::kSum) return 0;
-  if (kind == Reduce::Kind::kMean) return Limits::quiet_NaN();
-  return kind == Reduce::Kind::kMax ? -Limits::infinity() : Limits::infinity();
-}
-
-BoundKernel BindReduce(const Machine& machine, const Reduce& op, size_t /*input_count*/,
-                       BindContext& context) {
-  const Sections sections = Divide(context.Input(0), context.Output(0).shape);
-  context.RequireOrder(0, sections.order);
-  context.SetOutputOrder(0, sections.order);
-  return [&machine, kind = op.kind, outer = sections.outer, reduced = sections.reduced,
-          inner = sections.inner](const Invocation& invocation) {
-    const int64_t chunks = CeilDivide(inner, kChunk);
-    const double cycles = 20 + static_cast<double>(reduced * std::min(inner, kChunk)) / 8;
-    machine.ForRanges(outer * chunks, cycles, [&](int64_t begin, int64_t end, int /*thread*/) {
-      for (int64_t task = begin; task < end; ++task) {
-        const int64_t column = task % chunks * kChunk;
-        const int64_t columns = std::min(kChunk, inner - column);
-        const float* in = invocation.Input<float>(0) + task / chunks * reduced * inner + column;
-        float* out = invocation.Output<float>() + task / chunks * inner + column;
-        if (reduced == 0) {
-          std::fill_n(out, columns, ReduceNothing(kind));
-        } else if (inner == 1) {
-          *out = machine.simd.reduce_row(kind, in, reduced);
-        } else {
-          machine.simd.reduce_columns(kind, in, inner, reduced, columns, out);
-        }
-      }
-    });
+// Keeps the input's memory order, unless an index in a column might not fit its lane.
+template <class CoreOp>
+BoundKernel BindReduction(const Machine& machine, const CoreOp& op, size_t /*input_count*/,
+                          BindContext& context) {
+  Layout layout = context.Input(0);
+  const Layout output = context.Output(0);
+  if (layout.size() == 0) return BindEmpty(machine, op, output);
+  const bool very_long = layout.size() / output.size() > std::numeric_limits<int32_t>::max();
+  const Axes order =
+      very_long ? OrderWithReducedInnermost(layout, output.shape) : MemoryOrder(layout);
+  context.RequireOrder(0, order);
+  context.SetOutputOrder(0, order);
+  std::vector<Pass> passes;
+  do {
+    if (!passes.empty()) passes.back().result = {context, static_cast<int64_t>(layout.bytes())};
+    Shape kept = AfterOnePass(layout.shape, output.shape, order);
+    passes.push_back({Sections(layout, kept, order), FindKernels(machine.simd, op, layout.type),
+                      static_cast<int64_t>(SizeOf(output.type))});
+    layout.shape = std::move(kept);
+  } while (layout.shape != output.shape);
+  return [&machine, passes = std::move(passes)](const Invocation& invocation) {
+    const std::byte* in = invocation.inputs[0];
+    for (const Pass& pass : passes) {
+      std::byte* out = &pass == &passes.back() ? invocation.outputs[0] : pass.result.In(invocation);
+      pass.Run(machine, std::exchange(in, out), out);
+    }
   };
 }
 
 }  // namespace
 
+bool CanReduce(const Simd& simd, const Node& node) {
+  const DataType type = node.inputs[0]->fact.type;
+  const auto* reduce = node.op->As<Reduce>();
+  return (reduce != nullptr ? FindKernels(simd, *reduce, type)
+                            : FindKernels(simd, *node.op->As<ArgExtreme>(), type)) != nullptr;
+}
+
 std::unique_ptr<Kernel> CompileReduce(const Machine& machine, const Node& node) {
-  return std::make_unique<SimpleKernel<Reduce>>(machine, node, BindReduce);
+  return std::make_unique<SimpleKernel<Reduce>>(machine, node, BindReduction<Reduce>);
+}
+
+std::unique_ptr<Kernel> CompileArgExtreme(const Machine& machine, const Node& node) {
+  return std::make_unique<SimpleKernel<ArgExtreme>>(machine, node, BindReduction<ArgExtreme>);
 }
 
 }  // namespace ridgeline::cpu

@@ -77,6 +77,8 @@ BlockFunction FindCast(DataType from, DataType to) {
   const bool to_float = to == DataType::kF32;
   if (!to_float && from != DataType::kF32) return nullptr;
   switch (to_float ? from : to) {
+    case DataType::kBool:
+      return to_float ? CastBlock<uint8_t, float> : nullptr;
     case DataType::kU8:
       return EitherWay<uint8_t>(to_float);
     case DataType::kI8:

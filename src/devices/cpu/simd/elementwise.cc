@@ -5,16 +5,13 @@
 #define HWY_TARGET_INCLUDE "devices/cpu/simd/elementwise.cc"
 #include <hwy/foreach_target.h>
 
-#include "devices/cpu/simd/math-inl.h"
+#include "devices/cpu/simd/rare_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ridgeline::cpu::HWY_NAMESPACE {
 namespace {
 
 using Mask = hn::Mask<Floats>;
-
-constexpr int64_t CountOf(Whole /*count*/) { return kLanes; }
-constexpr int64_t CountOf(int64_t count) { return count; }
 
 // Reads one row of an operand.
 template <class Lanes>
@@ -139,34 +136,48 @@ constexpr BlockFunction kRamp = Block<Ramp, Vector, Vector, Vector, Uniform, Uni
 
 BlockFunction FindBlockFunction(Function function) {
   static constexpr std::pair<Function, BlockFunction> kFunctions[] = {
-      {Function::kNegate, Block<Negate, Vector>},
-      {Function::kAbs, Block<Magnitude, Vector>},
-      {Function::kSqrt, Block<Root, Vector>},
-      {Function::kExp, Block<Exponential, Vector>},
-      {Function::kLog, Block<Logarithm, Vector>},
-      {Function::kLog1p, Block<LogOfOnePlus, Vector>},
-      {Function::kSin, Block<Sinusoid<false>, Vector>},
-      {Function::kCos, Block<Sinusoid<true>, Vector>},
-      {Function::kFloor, Block<RoundDown, Vector>},
-      {Function::kCeil, Block<RoundUp, Vector>},
-      {Function::kRound, Block<RoundToEven, Vector>},
-      {Function::kIsNan, Block<IsNan, Vector>},
-      {Function::kErf, Block<ErrorFunction, Vector>},
-      {Function::kTanh, Block<HyperbolicTangent, Vector>},
-      {Function::kSigmoid, Block<Sigmoid, Vector>},
-      {Function::kSilu, Block<Silu, Vector>},
-      {Function::kGelu, Block<Gelu, Vector>},
-      {Function::kGeluTanh, Block<GeluTanh, Vector>},
-      {Function::kAdd, Block<Sum, Vector, Vector>},
-      {Function::kSubtract, Block<Difference, Vector, Vector>},
-      {Function::kMultiply, Block<Times, Vector, Vector>},
-      {Function::kDivide, Block<Quotient, Vector, Vector>},
-      {Function::kMin, Block<Smaller, Vector, Vector>},
-      {Function::kMax, Block<Larger, Vector, Vector>},
-      {Function::kEqual, Block<IsEqual, Vector, Vector>},
-      {Function::kLess, Block<IsLess, Vector, Vector>},
-      {Function::kLessEqual, Block<IsLessEqual, Vector, Vector>},
-      {Function::kSelect, Block<Choose, Mask, Vector, Vector>},
+    {Function::kNegate, Block<Negate, Vector>},
+    {Function::kAbs, Block<Magnitude, Vector>},
+    {Function::kSqrt, Block<Root, Vector>},
+    {Function::kExp, Block<Exponential, Vector>},
+    {Function::kLog, Block<Logarithm, Vector>},
+    {Function::kLog1p, Block<LogOfOnePlus, Vector>},
+    {Function::kSin, Block<Sinusoid<false>, Vector>},
+    {Function::kCos, Block<Sinusoid<true>, Vector>},
+    {Function::kTan, Block<Tangent, Vector>},
+    {Function::kAsin, Block<ArcSinusoid<false>, Vector>},
+    {Function::kAcos, Block<ArcSinusoid<true>, Vector>},
+    {Function::kAtan, Block<ArcTangent, Vector>},
+    {Function::kExpm1, Block<ExponentialMinusOne, Vector>},
+    {Function::kSinh, Block<HyperbolicSine, Vector>},
+    {Function::kCosh, Block<HyperbolicCosine, Vector>},
+    {Function::kAsinh, Block<AreaSine, Vector>},
+    {Function::kAcosh, Block<AreaCosine, Vector>},
+    {Function::kAtanh, Block<AreaTangent, Vector>},
+    {Function::kFloor, Block<RoundDown, Vector>},
+    {Function::kCeil, Block<RoundUp, Vector>},
+    {Function::kRound, Block<RoundToEven, Vector>},
+    {Function::kIsNan, Block<IsNan, Vector>},
+    {Function::kErf, Block<ErrorFunction, Vector>},
+    {Function::kTanh, Block<HyperbolicTangent, Vector>},
+    {Function::kSigmoid, Block<Sigmoid, Vector>},
+    {Function::kSilu, Block<Silu, Vector>},
+    {Function::kGelu, Block<Gelu, Vector>},
+    {Function::kGeluTanh, Block<GeluTanh, Vector>},
+    {Function::kAdd, Block<Sum, Vector, Vector>},
+    {Function::kSubtract, Block<Difference, Vector, Vector>},
+    {Function::kMultiply, Block<Times, Vector, Vector>},
+    {Function::kDivide, Block<Quotient, Vector, Vector>},
+    {Function::kMin, Block<Smaller<Vector>, Vector, Vector>},
+    {Function::kMax, Block<Larger<Vector>, Vector, Vector>},
+    {Function::kEqual, Block<IsEqual, Vector, Vector>},
+    {Function::kLess, Block<IsLess, Vector, Vector>},
+    {Function::kLessEqual, Block<IsLessEqual, Vector, Vector>},
+    {Function::kSelect, Block<Choose, Mask, Vector, Vector>},
+#if HWY_NATIVE_FMA && HWY_HAVE_FLOAT64
+    {Function::kPow, Block<Power, Vector, Vector>},
+    {Function::kTruncateMod, Block<TruncatedRemainder, Vector, Vector>},
+#endif
   };
   for (const auto& [candidate, block] : kFunctions) {
     if (candidate == function) return block;

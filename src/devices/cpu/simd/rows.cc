@@ -1,110 +1,153 @@
-// Softmax, normalisation, reduction and interpolation of dense rows.
+// Softmax, normalisation and interpolation of dense rows.
 #include "devices/cpu/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "devices/cpu/simd/rows.cc"
 #include <hwy/foreach_target.h>
 
+#include "devices/cpu/simd/fold-inl.h"
 #include "devices/cpu/simd/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ridgeline::cpu::HWY_NAMESPACE {
 namespace {
 
-// Combines transform(vector) over a row, lane by lane. Four chains hide the latency, and chunks
-// keep the rounding error of a long sum small.
-template <class Transform, class Combine>
-HWY_INLINE Vector Fold(const float* in, int64_t count, Vector identity, const Transform& transform,
-                       const Combine& combine) {
-  constexpr int64_t kChunk = 256 * kLanes;
-  Vector total = identity;
-  for (int64_t start = 0; start < count; start += kChunk) {
-    const int64_t end = std::min(count, start + kChunk);
-    Vector chains[4] = {identity, identity, identity, identity};
-    int64_t i = start;
-    for (; i + 4 * kLanes <= end; i += 4 * kLanes) {
-      RIDGELINE_UNROLL
-      for (int chain = 0; chain < 4; ++chain) {
-        chains[chain] = combine(chains[chain], transform(Read(in + i + chain * kLanes)));
-      }
-    }
-    for (; i + kLanes <= end; i += kLanes) chains[0] = combine(chains[0], transform(Read(in + i)));
-    if (i < end) {
-      const Vector rest = transform(Read(in + i, end - i));
-      chains[1] = combine(chains[1], hn::IfThenElse(hn::FirstN(Floats(), end - i), rest, identity));
-    }
-    total = combine(total, combine(combine(chains[0], chains[1]), combine(chains[2], chains[3])));
-  }
-  return total;
-}
-
-struct Unchanged {
-  HWY_INLINE Vector operator()(Vector x) const { return x; }
-};
-
-struct Summing {
-  static constexpr float kIdentity = 0;
-  HWY_INLINE Vector operator()(Vector a, Vector b) const { return hn::Add(a, b); }
-  static HWY_INLINE Vector Across(Vector lanes) { return hn::SumOfLanes(Floats(), lanes); }
-};
-
-struct Maximizing {
-  static constexpr float kIdentity = -kInfinity;
-  HWY_INLINE Vector operator()(Vector a, Vector b) const { return Larger(a, b); }
-  static HWY_INLINE Vector Across(Vector lanes) { return hn::MaxOfLanes(Floats(), lanes); }
-};
-
-struct Minimizing {
-  static constexpr float kIdentity = kInfinity;
-  HWY_INLINE Vector operator()(Vector a, Vector b) const { return Smaller(a, b); }
-  static HWY_INLINE Vector Across(Vector lanes) { return hn::MinOfLanes(Floats(), lanes); }
-};
-
 template <class Transform>
 HWY_INLINE Vector Mean(const float* in, int64_t count, const Transform& transform) {
-  const Vector sum = Summing::Across(Fold(in, count, Zeros(), transform, Summing()));
-  return hn::Div(sum, Splat(static_cast<float>(count)));
+  return Splat(Fold<Summing>(in, count, transform) / static_cast<float>(count));
 }
 
-// The maximum may drop a NaN: its own exponential still spoils the sum.
-HWY_INLINE Vector PeakOf(const float* in, int64_t count) {
-  const auto larger = [](Vector a, Vector b) HWY_ATTR { return hn::Max(a, b); };
-  return Maximizing::Across(Fold(in, count, Splat(-kInfinity), Unchanged(), larger));
+// A maximum that may drop a NaN: its own exponential still spoils the sum.
+struct Peaking : Maximizing {
+  template <class V>
+  HWY_INLINE V operator()(V a, V b) const {
+    return hn::Max(a, b);
+  }
+};
+
+HWY_INLINE Vector PowerBelow(Vector x, Vector peak) {
+  return Exp2(hn::Mul(hn::Sub(x, peak), Splat(kLog2E)));
 }
 
-// Each maximum adds exactly 1 to the sum. Keeping those apart preserves a tiny remainder.
-void LogSoftmaxRow(const float* in, float* out, int64_t count) {
-  const Vector peak = PeakOf(in, count);
-  const auto tie = [&](Vector x) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
-    return hn::IfThenElseZero(hn::Eq(x, peak), Splat(1));
+// For the logarithm. Each maximum adds exactly 1 to the sum, and keeping those apart preserves a
+// tiny remainder.
+HWY_INLINE Vector Tie(Vector x, Vector peak) {
+  return hn::IfThenElseZero(hn::Eq(x, peak), Splat(1));
+}
+HWY_INLINE Vector Remainder(Vector x, Vector peak) {
+  return hn::IfThenZeroElse(hn::Eq(hn::Sub(x, peak), Zeros()), PowerBelow(x, peak));
+}
+HWY_INLINE Vector LogOfSum(Vector ties, Vector rest) {
+  return LogOfOnePlus(hn::Add(hn::Sub(ties, Splat(1)), rest));
+}
+
+// Each step goes over a few rows before the next starts, so that no row waits for its own results.
+constexpr int64_t kSoftmaxBand = 16;
+
+void LogSoftmaxBand(const float* in, float* out, int64_t rows, int64_t columns,
+                    const float* peaks) {
+  float ties[kSoftmaxBand];
+  float sums[kSoftmaxBand];
+  for (int64_t row = 0; row < rows; ++row) {
+    const Vector peak = Splat(peaks[row]);
+    ties[row] =
+        Fold<Summing>(in + row * columns, columns,
+                      [&](Vector x) HWY_ATTR RIDGELINE_INLINE_LAMBDA { return Tie(x, peak); });
+    sums[row] = Fold<Summing>(in + row * columns, columns,
+                              [&](Vector x)
+                                  HWY_ATTR RIDGELINE_INLINE_LAMBDA { return Remainder(x, peak); });
+  }
+  ForEachVector(rows, [&](int64_t row, auto lanes) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+    Write(LogOfSum(Read(ties + row, lanes), Read(sums + row, lanes)), sums + row, lanes);
+  });
+  for (int64_t row = 0; row < rows; ++row, in += columns, out += columns) {
+    const Vector peak = Splat(peaks[row]);
+    const Vector logarithm = Splat(sums[row]);
+    ForEachVector(columns, [&](int64_t i, auto lanes) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+      Write(hn::Sub(hn::Sub(Read(in + i, lanes), peak), logarithm), out + i, lanes);
+    });
+  }
+}
+
+void SoftmaxBand(const float* in, float* out, int64_t rows, int64_t columns, const float* peaks) {
+  for (int64_t row = 0; row < rows; ++row) {
+    const Vector peak = Splat(peaks[row]);
+    ForEachVector(columns, [&](int64_t i, auto lanes) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+      Write(PowerBelow(Read(in + row * columns + i, lanes), peak), out + row * columns + i, lanes);
+    });
+  }
+  float factors[kSoftmaxBand];
+  for (int64_t row = 0; row < rows; ++row)
+    factors[row] = 1 / Fold<Summing>(out + row * columns, columns);
+  for (int64_t row = 0; row < rows; ++row, out += columns) {
+    const Vector factor = Splat(factors[row]);
+    ForEachVector(columns, [&](int64_t i, auto lanes) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+      Write(hn::Mul(Read(out + i, lanes), factor), out + i, lanes);
+    });
+  }
+}
+
+void SoftmaxRows(const float* in, float* out, int64_t rows, int64_t columns, bool logarithm) {
+  const int64_t band = std::clamp<int64_t>(256 / columns, 1, kSoftmaxBand);
+  for (int64_t first = 0; first < rows;
+       first += band, in += band * columns, out += band * columns) {
+    const int64_t count = std::min(band, rows - first);
+    float peaks[kSoftmaxBand];
+    for (int64_t row = 0; row < count; ++row)
+      peaks[row] = Fold<Peaking>(in + row * columns, columns);
+    (logarithm ? LogSoftmaxBand : SoftmaxBand)(in, out, count, columns, peaks);
+  }
+}
+
+// The columns are visited row by row, so that they are read in order whatever the stride.
+constexpr int64_t kSoftmaxStrip = 512;
+
+template <bool kLogarithm>
+void SoftmaxStrip(const float* in, float* out, int64_t row_stride, int64_t rows, int64_t columns) {
+  HWY_ALIGN float peaks[kSoftmaxStrip];
+  HWY_ALIGN float sums[kSoftmaxStrip];
+  HWY_ALIGN float ties[kSoftmaxStrip];
+  const auto sweep = [&](const auto& body) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+    for (int64_t row = 0; row < rows; ++row) {
+      ForEachVector(columns, [&](int64_t i, auto lanes) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+        body(i, row * row_stride + i, lanes);
+      });
+    }
   };
-  const auto remainder = [&](Vector x) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
-    const Vector gap = hn::Sub(x, peak);
-    return hn::IfThenZeroElse(hn::Eq(gap, Zeros()), Exp2(hn::Mul(gap, Splat(kLog2E))));
-  };
-  const Vector ties = Summing::Across(Fold(in, count, Zeros(), tie, Summing()));
-  const Vector rest = Summing::Across(Fold(in, count, Zeros(), remainder, Summing()));
-  const Vector logarithm = LogOfOnePlus(hn::Add(hn::Sub(ties, Splat(1)), rest));
-  ForEachVector(count, [&](int64_t i, auto lanes) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
-    Write(hn::Sub(hn::Sub(Read(in + i, lanes), peak), logarithm), out + i, lanes);
+  for (int64_t i = 0; i < columns; i += kLanes) {
+    Write(Splat(-kInfinity), peaks + i);
+    Write(Zeros(), sums + i);
+    Write(Zeros(), ties + i);
+  }
+  sweep([&](int64_t i, int64_t place, auto lanes) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+    Write(hn::Max(Read(peaks + i), Read(in + place, lanes)), peaks + i);
+  });
+  sweep([&](int64_t i, int64_t place, auto lanes) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+    const Vector x = Read(in + place, lanes);
+    const Vector peak = Read(peaks + i);
+    const Vector term = kLogarithm ? Remainder(x, peak) : PowerBelow(x, peak);
+    Write(hn::Add(Read(sums + i), term), sums + i);
+    kLogarithm ? Write(hn::Add(Read(ties + i), Tie(x, peak)), ties + i)
+               : Write(term, out + place, lanes);
+  });
+  for (int64_t i = 0; i < columns; i += kLanes) {
+    const Vector sum = Read(sums + i);
+    Write(kLogarithm ? LogOfSum(Read(ties + i), sum) : hn::Div(Splat(1), sum), sums + i);
+  }
+  sweep([&](int64_t i, int64_t place, auto lanes) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+    Write(kLogarithm ? hn::Sub(hn::Sub(Read(in + place, lanes), Read(peaks + i)), Read(sums + i))
+                     : hn::Mul(Read(out + place, lanes), Read(sums + i)),
+          out + place, lanes);
   });
 }
 
-float ExponentiateRow(const float* in, float* out, int64_t count) {
-  const Vector peak = PeakOf(in, count);
-  const auto exponential = [&](Vector x) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
-    return Exp2(hn::Mul(hn::Sub(x, peak), Splat(kLog2E)));
-  };
-  ForEachVector(count, [&](int64_t i, auto lanes) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
-    Write(exponential(Read(in + i, lanes)), out + i, lanes);
-  });
-  return hn::GetLane(Summing::Across(Fold(out, count, Zeros(), Unchanged(), Summing())));
-}
-
-void ScaleRow(const float* in, float* out, int64_t count, float factor) {
-  ForEachVector(count, [&](int64_t i, auto lanes) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
-    Write(hn::Mul(Read(in + i, lanes), Splat(factor)), out + i, lanes);
-  });
+void SoftmaxColumns(const float* in, float* out, int64_t row_stride, int64_t rows, int64_t columns,
+                    bool logarithm) {
+  for (int64_t first = 0; first < columns; first += kSoftmaxStrip) {
+    (logarithm ? SoftmaxStrip<true>
+               : SoftmaxStrip<false>)(in + first, out + first, row_stride, rows,
+                                      std::min(kSoftmaxStrip, columns - first));
+  }
 }
 
 void NormalizeRow(const float* in, float* out, int64_t count, float epsilon, bool centered) {
@@ -121,46 +164,6 @@ void NormalizeRow(const float* in, float* out, int64_t count, float epsilon, boo
   ForEachVector(count, [&](int64_t i, auto lanes) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
     Write(hn::Mul(hn::Sub(Read(in + i, lanes), mean), factor), out + i, lanes);
   });
-}
-
-template <class Combine>
-float ReduceRowWith(const float* in, int64_t count) {
-  const Vector lanes = Fold(in, count, Splat(Combine::kIdentity), Unchanged(), Combine());
-  if (!hn::AllTrue(Floats(), hn::Eq(lanes, lanes))) return std::numeric_limits<float>::quiet_NaN();
-  return hn::GetLane(Combine::Across(lanes));
-}
-
-float ReduceRow(Reduce::Kind kind, const float* in, int64_t count) {
-  if (kind == Reduce::Kind::kMax) return ReduceRowWith<Maximizing>(in, count);
-  if (kind == Reduce::Kind::kMin) return ReduceRowWith<Minimizing>(in, count);
-  const float sum = ReduceRowWith<Summing>(in, count);
-  return kind == Reduce::Kind::kMean ? sum / static_cast<float>(count) : sum;
-}
-
-// Works through bands of rows, which stay in the first cache while their columns are visited.
-template <class Combine>
-void ReduceColumnsWith(const float* in, int64_t row_stride, int64_t rows, int64_t columns,
-                       float* out) {
-  constexpr int64_t kBand = 32;
-  std::fill_n(out, columns, Combine::kIdentity);
-  for (int64_t band = 0; band < rows; band += kBand) {
-    ForEachVector(columns, [&](int64_t column, auto lanes) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
-      Vector partial = Splat(Combine::kIdentity);
-      for (int64_t row = band; row < std::min(rows, band + kBand); ++row) {
-        partial = Combine()(partial, Read(in + row * row_stride + column, lanes));
-      }
-      Write(Combine()(Read(out + column, lanes), partial), out + column, lanes);
-    });
-  }
-}
-
-void ReduceColumns(Reduce::Kind kind, const float* in, int64_t row_stride, int64_t rows,
-                   int64_t columns, float* out) {
-  const auto reduce = kind == Reduce::Kind::kMax   ? ReduceColumnsWith<Maximizing>
-                      : kind == Reduce::Kind::kMin ? ReduceColumnsWith<Minimizing>
-                                                   : ReduceColumnsWith<Summing>;
-  reduce(in, row_stride, rows, columns, out);
-  if (kind == Reduce::Kind::kMean) ScaleRow(out, out, columns, 1 / static_cast<float>(rows));
 }
 
 void MixRows(const float* in, const int64_t* rows, const float* weights, int64_t taps,
@@ -182,17 +185,34 @@ void MixRows(const float* in, const int64_t* rows, const float* weights, int64_t
   }
 }
 
+void MixLanes(const float* in, int64_t in_size, const LaneGroups& given, int64_t begin, int64_t end,
+              float* out) {
+  const LaneGroups groups = given;
+  int64_t start = begin > 0 ? groups.ends[begin - 1] : 0;
+  for (int64_t group = begin; group < end; start = groups.ends[group++]) {
+    const auto term = [&](int64_t tap) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+      const int64_t base = groups.bases[tap];
+      const Vector near = Read(in + base, std::min(kLanes, in_size - base));
+      const auto lanes = hn::SetTableIndices(Floats(), groups.lanes + tap * kLanes);
+      return hn::Mul(hn::TableLookupLanes(near, lanes), Read(groups.weights + tap * kLanes));
+    };
+    Vector sum = term(group * groups.taps);
+    for (int64_t tap = 1; tap < groups.taps; ++tap)
+      sum = hn::Add(sum, term(group * groups.taps + tap));
+    // Later groups overwrite the spare lanes.
+    Write(sum, out + start, std::min(kLanes, groups.ends[end - 1] - start));
+  }
+}
+
 }  // namespace
 }  // namespace ridgeline::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 template <>
 void ridgeline::cpu::AddRowKernels<HWY_TARGET>(Simd& simd) {
-  simd.exponentiate_row = HWY_NAMESPACE::ExponentiateRow;
-  simd.log_softmax_row = HWY_NAMESPACE::LogSoftmaxRow;
-  simd.scale_row = HWY_NAMESPACE::ScaleRow;
+  simd.softmax_rows = HWY_NAMESPACE::SoftmaxRows;
+  simd.softmax_columns = HWY_NAMESPACE::SoftmaxColumns;
   simd.normalize_row = HWY_NAMESPACE::NormalizeRow;
-  simd.reduce_row = HWY_NAMESPACE::ReduceRow;
-  simd.reduce_columns = HWY_NAMESPACE::ReduceColumns;
+  simd.mix_lanes = HWY_NAMESPACE::MixLanes;
   simd.mix_rows = HWY_NAMESPACE::MixRows;
 }

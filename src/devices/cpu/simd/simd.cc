@@ -29,6 +29,8 @@ void AddIfSupported(std::string_view name, std::vector<Simd>& tables) {
     AddIntegerKernels<kTarget>(simd);
     AddCastKernels<kTarget>(simd);
     AddRowKernels<kTarget>(simd);
+    AddReduceKernels<kTarget>(simd);
+    AddUnpackedKernels<kTarget>(simd);
     AddWindowKernels<kTarget>(simd);
     AddDepthwiseKernel<kTarget>(simd);
     AddWinogradKernels<kTarget>(simd);

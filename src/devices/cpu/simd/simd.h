@@ -117,12 +117,24 @@ struct WindowRow {
   float* output;  // [x.output][channels].
 };
 
+// Neighbouring outputs of an interpolation. For each tap, their inputs lie within one vector.
+struct LaneGroups {
+  const int64_t* ends;   // [group]: where its outputs end, and the next one's start.
+  const int64_t* bases;  // [group][tap]: where that vector starts.
+  const int32_t* lanes;  // [group][tap][lane]: the lane of it that an output reads.
+  const float* weights;  // The same.
+  int64_t taps;
+};
+
 struct WinogradKernels;
 struct AttentionKernels;
 struct DepthwiseRows;
 struct FixedKernels;
 struct Patches;
 struct ThinRow;
+struct ReduceKernels;
+struct UnpackedKernels;
+enum class Reduction : uint8_t;
 
 struct Simd {
   std::string_view name;
@@ -144,7 +156,7 @@ struct Simd {
 
   // The loop for `function` where its last argument is float32, or null if there is none.
   BlockFunction (*find_block_function)(Function function);
-  // The same for some functions of integers and bools, and casts to and from them.
+  // The same for some functions of other types, and casts to and from them.
   BlockFunction (*find_integer_function)(Function function, DataType argument, DataType result);
   // The same for casts between float32 and bytes, int32 or float16.
   BlockFunction (*find_cast)(DataType from, DataType to);
@@ -153,18 +165,20 @@ struct Simd {
   // functions would. The bounds are single numbers.
   BlockFunction ramp;
 
-  // out = exp(in - max(in)); returns the sum. `out` may be `in`, here and in the next two.
-  float (*exponentiate_row)(const float* in, float* out, int64_t count);
-  void (*scale_row)(const float* in, float* out, int64_t count, float factor);
-  void (*log_softmax_row)(const float* in, float* out, int64_t count);
+  // Softmax or its logarithm, of each row of a dense matrix, or of each column where `in` and `out`
+  // share a row stride. `out` may be `in`, here and in the next.
+  void (*softmax_rows)(const float* in, float* out, int64_t rows, int64_t columns, bool logarithm);
+  void (*softmax_columns)(const float* in, float* out, int64_t row_stride, int64_t rows,
+                          int64_t columns, bool logarithm);
   void (*normalize_row)(const float* in, float* out, int64_t count, float epsilon, bool centered);
-  // Any kind but a product, over at least one element. The second reduces each column.
+  // The sum, maximum or minimum of at least one element. See also find_reduce_kernels.
   float (*reduce_row)(Reduce::Kind kind, const float* in, int64_t count);
-  void (*reduce_columns)(Reduce::Kind kind, const float* in, int64_t row_stride, int64_t rows,
-                         int64_t columns, float* out);
   // out[o][c] = sum over t of weights[o][t] * in[rows[o][t]][c].
   void (*mix_rows)(const float* in, const int64_t* rows, const float* weights, int64_t taps,
                    int64_t outputs, int64_t columns, float* out);
+  // The same within a row of `in_size` elements, for groups `begin` to `end`.
+  void (*mix_lanes)(const float* in, int64_t in_size, const LaneGroups& groups, int64_t begin,
+                    int64_t end, float* out);
 
   // Writes `count` output rows from `first` on. `output` and the epilogue start at that row.
   void (*add_patches)(const Patches& patches, int64_t first, int64_t count,
@@ -182,6 +196,10 @@ struct Simd {
   // The ways that this processor has to multiply in fixed point, fastest last. There may be none.
   const FixedKernels* fixed;
   size_t fixed_count;
+  // Null for a pair that has none.
+  const ReduceKernels* (*find_reduce_kernels)(Reduction reduction, DataType type);
+  // For elements of 4 or 8 bytes.
+  const UnpackedKernels* (*find_unpacked_kernels)(DataType type);
 };
 
 // The widest instruction set that this processor has, or the one that RIDGELINE_SIMD names.
@@ -210,6 +228,10 @@ template <int64_t kTarget>
 void AddIntegerKernels(Simd& simd);
 template <int64_t kTarget>
 void AddRowKernels(Simd& simd);
+template <int64_t kTarget>
+void AddReduceKernels(Simd& simd);
+template <int64_t kTarget>
+void AddUnpackedKernels(Simd& simd);
 template <int64_t kTarget>
 void AddWindowKernels(Simd& simd);
 template <int64_t kTarget>

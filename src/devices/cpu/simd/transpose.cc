@@ -1,9 +1,11 @@
-// Transposition of 4-byte elements, which need not be aligned.
+// Transposition of elements of any size, which need not be aligned.
 #include "devices/cpu/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "devices/cpu/simd/transpose.cc"
 #include <hwy/foreach_target.h>
+
+#include <bit>
 
 #include "devices/cpu/simd/vector-inl.h"
 
@@ -11,106 +13,158 @@ HWY_BEFORE_NAMESPACE();
 namespace ridgeline::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t kElement = 4;
+// to[column][row] = from[row][column]. Steps count bytes.
+struct Block {
+  const std::byte* from;
+  int64_t from_step;
+  std::byte* to;
+  int64_t to_step;
+  int64_t rows;
+  int64_t columns;
+};
+
+template <class T>
+void TransposeSingly(Block block) {
+  int64_t from_steps[] = {block.from_step, sizeof(T)};
+  int64_t to_steps[] = {sizeof(T), block.to_step};
+  if (block.rows > block.columns) {
+    std::swap(block.rows, block.columns);
+    std::swap(from_steps[0], from_steps[1]);
+    std::swap(to_steps[0], to_steps[1]);
+  }
+  for (int64_t outer = 0; outer < block.rows; ++outer) {
+    for (int64_t inner = 0; inner < block.columns; ++inner) {
+      std::memcpy(block.to + outer * to_steps[0] + inner * to_steps[1],
+                  block.from + outer * from_steps[0] + inner * from_steps[1], sizeof(T));
+    }
+  }
+}
+
+// The transposes between kWays planes and their interleaved form, as of an image's colours. The
+// last vector overlaps its neighbour.
+template <class T, int kWays, bool kInterleave>
+void Weave(const Block block) {
+  const hn::ScalableTag<T> tag;
+  const auto lanes = static_cast<int64_t>(hn::MaxLanes(tag));
+  const int64_t count = kInterleave ? block.columns : block.rows;
+  for (int64_t next = 0; next < count; next += lanes) {
+    const int64_t i = std::min(next, count - lanes);
+    hn::Vec<decltype(tag)> planes[3];
+    if constexpr (kInterleave) {
+      RIDGELINE_UNROLL
+      for (int way = 0; way < kWays; ++way) {
+        planes[way] =
+            hn::LoadU(tag, reinterpret_cast<const T*>(block.from + way * block.from_step) + i);
+      }
+      T* to = reinterpret_cast<T*>(block.to) + kWays * i;
+      kWays == 2 ? hn::StoreInterleaved2(planes[0], planes[1], tag, to)
+                 : hn::StoreInterleaved3(planes[0], planes[1], planes[2], tag, to);
+    } else {
+      const T* from = reinterpret_cast<const T*>(block.from) + kWays * i;
+      kWays == 2 ? hn::LoadInterleaved2(tag, from, planes[0], planes[1])
+                 : hn::LoadInterleaved3(tag, from, planes[0], planes[1], planes[2]);
+      RIDGELINE_UNROLL
+      for (int way = 0; way < kWays; ++way) {
+        hn::StoreU(planes[way], tag, reinterpret_cast<T*>(block.to + way * block.to_step) + i);
+      }
+    }
+  }
+}
+
+// For a block that is too thin for squares.
+template <class T>
+void TransposeThin(const Block& block) {
+  constexpr auto kSize = static_cast<int64_t>(sizeof(T));
+  const int64_t ways = std::min(block.rows, block.columns);
+  const bool interleave = ways == block.rows;
+  const auto addresses =
+      reinterpret_cast<uintptr_t>(block.from) | reinterpret_cast<uintptr_t>(block.to);
+  if (ways < 2 || ways > 3 || addresses % kSize != 0 ||
+      std::max(block.rows, block.columns) < static_cast<int64_t>(HWY_LANES(T)) ||
+      (interleave ? block.to_step : block.from_step) != ways * kSize) {
+    return TransposeSingly<T>(block);
+  }
+  (ways == 2 ? (interleave ? Weave<T, 2, true> : Weave<T, 2, false>)
+             : (interleave ? Weave<T, 3, true> : Weave<T, 3, false>))(block);
+}
 
 #if HWY_TARGET == HWY_SCALAR
-constexpr int64_t kSide = 1;
-
-HWY_INLINE void TransposeSquare(const std::byte* from, int64_t /*from_bytes*/, std::byte* to,
-                                int64_t /*to_bytes*/) {
-  std::memcpy(to, from, kElement);
+template <class T>
+void Transpose(const Block& block) {
+  TransposeSingly<T>(block);
 }
 #else
-constexpr int64_t kSide = 4;
-
-HWY_INLINE void TransposeSquare(const std::byte* from, int64_t from_bytes, std::byte* to,
-                                int64_t to_bytes) {
-  const hn::Full128<uint8_t> bytes;
-  const hn::Full128<uint32_t> words;
-  hn::Vec<decltype(words)> rows[kSide];
-  RIDGELINE_UNROLL
-  for (int i = 0; i < kSide; ++i) {
-    const auto* row = reinterpret_cast<const uint8_t*>(from + i * from_bytes);
-    rows[i] = hn::BitCast(words, hn::LoadU(bytes, row));
+// A vector of kBytes, whose parts of 16 lie `step` apart.
+template <size_t kBytes>
+HWY_INLINE auto ReadParts(const std::byte* from, int64_t step) {
+  const hn::FixedTag<uint8_t, kBytes> bytes;
+  if constexpr (kBytes == 16) {
+    return hn::LoadU(bytes, reinterpret_cast<const uint8_t*>(from));
+  } else {
+    return hn::Combine(bytes, ReadParts<kBytes / 2>(from + kBytes / 32 * step, step),
+                       ReadParts<kBytes / 2>(from, step));
   }
-  const decltype(rows) pairs = {
-      hn::InterleaveLower(words, rows[0], rows[2]), hn::InterleaveLower(words, rows[1], rows[3]),
-      hn::InterleaveUpper(words, rows[0], rows[2]), hn::InterleaveUpper(words, rows[1], rows[3])};
+}
+
+// Each 16-byte part of the vectors holds one square, and the squares lie below each other. So no
+// shuffle crosses parts, and each result is a whole vector of one target row.
+template <class T, size_t kBytes>
+HWY_INLINE void TransposeSquares(const std::byte* from, int64_t from_step, std::byte* to,
+                                 int64_t to_step) {
+  constexpr int kSide = 16 / sizeof(T);
+  const hn::FixedTag<T, kBytes / sizeof(T)> tag;
+  const hn::FixedTag<uint8_t, kBytes> bytes;
+  hn::Vec<decltype(tag)> lines[2][kSide];
   RIDGELINE_UNROLL
   for (int i = 0; i < kSide; ++i) {
-    const auto column = i % 2 == 0 ? hn::InterleaveLower(words, pairs[i & 2], pairs[i | 1])
-                                   : hn::InterleaveUpper(words, pairs[i & 2], pairs[i | 1]);
-    hn::StoreU(hn::BitCast(bytes, column), bytes, reinterpret_cast<uint8_t*>(to + i * to_bytes));
+    lines[0][i] = hn::BitCast(tag, ReadParts<kBytes>(from + i * from_step, kSide * from_step));
+  }
+  constexpr int kRounds = std::countr_zero(unsigned{kSide});
+  RIDGELINE_UNROLL
+  for (int round = 0; round < kRounds; ++round) {
+    const auto& in = lines[round % 2];
+    RIDGELINE_UNROLL
+    for (int i = 0; i < kSide / 2; ++i) {
+      lines[1 - round % 2][2 * i] = hn::InterleaveLower(tag, in[i], in[i + kSide / 2]);
+      lines[1 - round % 2][2 * i + 1] = hn::InterleaveUpper(tag, in[i], in[i + kSide / 2]);
+    }
+  }
+  RIDGELINE_UNROLL
+  for (int i = 0; i < kSide; ++i) {
+    hn::StoreU(hn::BitCast(bytes, lines[kRounds % 2][i]), bytes,
+               reinterpret_cast<uint8_t*>(to + i * to_step));
+  }
+}
+
+// With the widest vectors that the rows fill. The last squares overlap their neighbours.
+template <class T, size_t kBytes = HWY_MAX_BYTES>
+HWY_NOINLINE void Transpose(const Block block) {
+  constexpr auto kSize = static_cast<int64_t>(sizeof(T));
+  constexpr int64_t kSide = 16 / kSize;
+  constexpr int64_t kRows = kBytes / kSize;
+  if (block.rows < kSide || block.columns < kSide) return TransposeThin<T>(block);
+  if constexpr (kBytes > 16) {
+    if (block.rows < kRows) return Transpose<T, kBytes / 2>(block);
+  }
+  for (int64_t next_row = 0; next_row < block.rows; next_row += kRows) {
+    const int64_t row = std::min(next_row, block.rows - kRows);
+    for (int64_t next_column = 0; next_column < block.columns; next_column += kSide) {
+      const int64_t column = std::min(next_column, block.columns - kSide);
+      TransposeSquares<T, kBytes>(block.from + row * block.from_step + column * kSize,
+                                  block.from_step, block.to + column * block.to_step + row * kSize,
+                                  block.to_step);
+    }
   }
 }
 #endif
 
-// The transposes between kWays planes and their interleaved form, as of an image's colours. `count`
-// is at least kLanes; the last vector overlaps its neighbour.
-template <int kWays, bool kInterleave>
-void Weave(const float* from, float* to, int64_t plane_stride, int64_t count) {
-  for (int64_t next = 0; next < count; next += kLanes) {
-    const int64_t i = std::min(next, count - kLanes);
-    Vector planes[3];
-    if constexpr (kInterleave) {
-      for (int way = 0; way < kWays; ++way) planes[way] = Read(from + way * plane_stride + i);
-      kWays == 2 ? hn::StoreInterleaved2(planes[0], planes[1], Floats(), to + 2 * i)
-                 : hn::StoreInterleaved3(planes[0], planes[1], planes[2], Floats(), to + 3 * i);
-    } else {
-      kWays == 2 ? hn::LoadInterleaved2(Floats(), from + 2 * i, planes[0], planes[1])
-                 : hn::LoadInterleaved3(Floats(), from + 3 * i, planes[0], planes[1], planes[2]);
-      for (int way = 0; way < kWays; ++way) Write(planes[way], to + way * plane_stride + i);
-    }
-  }
-}
-
-// Returns false if the block is no such transpose.
-bool TryWeave(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride,
-              int64_t rows, int64_t columns) {
-  const int64_t ways = std::min(rows, columns);
-  const int64_t count = std::max(rows, columns);
-  const bool interleave = ways == rows;
-  if (ways < 2 || ways > 3 || count < kLanes || (interleave ? to_stride : from_stride) != ways ||
-      (reinterpret_cast<uintptr_t>(from) | reinterpret_cast<uintptr_t>(to)) % kElement != 0) {
-    return false;
-  }
-  const auto weave = ways == 2 ? (interleave ? Weave<2, true> : Weave<2, false>)
-                               : (interleave ? Weave<3, true> : Weave<3, false>);
-  weave(reinterpret_cast<const float*>(from), reinterpret_cast<float*>(to),
-        interleave ? from_stride : to_stride, count);
-  return true;
-}
-
-void TransposeBlock(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride,
-                    int64_t rows, int64_t columns) {
-  const auto source = [=](int64_t row, int64_t column) {
-    return from + (row * from_stride + column) * kElement;
-  };
-  const auto target = [=](int64_t row, int64_t column) {
-    return to + (column * to_stride + row) * kElement;
-  };
-  if (rows < kSide || columns < kSide) {
-    if (TryWeave(from, from_stride, to, to_stride, rows, columns)) return;
-    for (int64_t row = 0; row < rows; ++row) {
-      for (int64_t column = 0; column < columns; ++column) {
-        std::memcpy(target(row, column), source(row, column), kElement);
-      }
-    }
-    return;
-  }
-  // A band of rows fills whole cache lines of the target. The last squares overlap their
-  // neighbours.
-  constexpr int64_t kBand = 16;
-  for (int64_t band = 0; band < rows; band += kBand) {
-    for (int64_t next_column = 0; next_column < columns; next_column += kSide) {
-      const int64_t column = std::min(next_column, columns - kSide);
-      for (int64_t next_row = band; next_row < std::min(band + kBand, rows); next_row += kSide) {
-        const int64_t row = std::min(next_row, rows - kSide);
-        TransposeSquare(source(row, column), from_stride * kElement, target(row, column),
-                        to_stride * kElement);
-      }
-    }
-  }
+void TransposeBlock(int64_t size, const std::byte* from, int64_t from_stride, std::byte* to,
+                    int64_t to_stride, int64_t rows, int64_t columns) {
+  (size == 1   ? Transpose<uint8_t>
+   : size == 2 ? Transpose<uint16_t>
+   : size == 4
+       ? Transpose<uint32_t>
+       : Transpose<uint64_t>)({from, from_stride * size, to, to_stride * size, rows, columns});
 }
 
 }  // namespace

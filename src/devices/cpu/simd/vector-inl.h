@@ -1,4 +1,4 @@
-// The float vector of the target being compiled, and the steps that many kernels share.
+// The vectors of the target being compiled, and the steps that many kernels share.
 #if defined(RIDGELINE_VECTOR_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef RIDGELINE_VECTOR_INL_H_
 #undef RIDGELINE_VECTOR_INL_H_
@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #include "devices/cpu/simd/simd.h"
 
@@ -23,9 +24,14 @@ namespace ridgeline::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+template <class T>
+using VectorOf = hn::Vec<hn::ScalableTag<T>>;
+template <class T>
+constexpr auto kLanesOf = static_cast<int64_t>(hn::MaxLanes(hn::ScalableTag<T>()));
+
 using Floats = hn::ScalableTag<float>;
-using Vector = hn::Vec<Floats>;
-constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(Floats()));
+using Vector = VectorOf<float>;
+constexpr int64_t kLanes = kLanesOf<float>;
 
 constexpr bool kHas32Registers = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
 
@@ -44,64 +50,86 @@ HWY_INLINE Vector InRegister(Vector x) {
 // How many lanes of a vector exist in memory: all of them, or an integer from 1 to kLanes.
 struct Whole {};
 
-HWY_INLINE Vector Read(const float* from, Whole /*count*/ = {}) {
-  return hn::LoadU(Floats(), from);
+template <class T = float>
+constexpr int64_t CountOf(Whole /*count*/) {
+  return kLanesOf<T>;
 }
-HWY_INLINE void Write(Vector value, float* to, Whole /*count*/ = {}) {
-  hn::StoreU(value, Floats(), to);
+template <class T = float>
+constexpr int64_t CountOf(int64_t count) {
+  return count;
+}
+
+template <class T>
+HWY_INLINE VectorOf<T> Read(const T* from, Whole /*count*/ = {}) {
+  return hn::LoadU(hn::ScalableTag<T>(), from);
+}
+template <class T>
+HWY_INLINE void Write(VectorOf<T> value, T* to, Whole /*count*/ = {}) {
+  hn::StoreU(value, hn::ScalableTag<T>(), to);
 }
 
 // The other lanes are zero.
-HWY_INLINE Vector Read(const float* from, int64_t count) {
+template <class T>
+HWY_INLINE VectorOf<T> Read(const T* from, int64_t count) {
 #if HWY_MEM_OPS_MIGHT_FAULT
-  if (HWY_LIKELY(count == kLanes)) return Read(from);
-  HWY_ALIGN float lanes[kLanes] = {};
+  if (HWY_LIKELY(count == kLanesOf<T>)) return Read(from);
+  HWY_ALIGN T lanes[kLanesOf<T>] = {};
   RIDGELINE_UNROLL
-  for (int lane = 0; lane < kLanes - 1; ++lane) {
+  for (int lane = 0; lane < kLanesOf<T> - 1; ++lane) {
     if (lane < count) lanes[lane] = from[lane];
   }
   return Read(lanes);
 #else
-  return hn::MaskedLoad(hn::FirstN(Floats(), count), Floats(), from);
+  const hn::ScalableTag<T> tag;
+  return hn::MaskedLoad(hn::FirstN(tag, count), tag, from);
 #endif
 }
 
-HWY_INLINE void Write(Vector value, float* to, int64_t count) {
+template <class T>
+HWY_INLINE void Write(VectorOf<T> value, T* to, int64_t count) {
 #if HWY_MEM_OPS_MIGHT_FAULT
-  if (HWY_LIKELY(count == kLanes)) return Write(value, to);
-  HWY_ALIGN float lanes[kLanes];
+  if (HWY_LIKELY(count == kLanesOf<T>)) return Write(value, to);
+  HWY_ALIGN T lanes[kLanesOf<T>];
   Write(value, lanes);
   RIDGELINE_UNROLL
-  for (int lane = 0; lane < kLanes - 1; ++lane) {
+  for (int lane = 0; lane < kLanesOf<T> - 1; ++lane) {
     if (lane < count) to[lane] = lanes[lane];
   }
 #else
-  hn::BlendedStore(value, hn::FirstN(Floats(), count), Floats(), to);
+  const hn::ScalableTag<T> tag;
+  hn::BlendedStore(value, hn::FirstN(tag, count), tag, to);
 #endif
 }
 
 // Calls body(index, count) for each vector of `size` elements.
-template <class Body>
+template <class T = float, class Body>
 HWY_INLINE void ForEachVector(int64_t size, const Body& body) {
   int64_t index = 0;
-  for (; index + kLanes <= size; index += kLanes) body(index, Whole());
+  for (; index + kLanesOf<T> <= size; index += kLanesOf<T>) body(index, Whole());
   if (index < size) body(index, size - index);
 }
 
 // These keep a NaN in `x`. On x86, Highway's Min and Max give their second argument for a NaN.
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3
-HWY_INLINE Vector AtLeast(Vector x, Vector low) { return hn::Max(low, x); }
-HWY_INLINE Vector AtMost(Vector x, Vector high) { return hn::Min(high, x); }
-#else
-HWY_INLINE Vector AtLeast(Vector x, Vector low) { return hn::IfThenElse(hn::Lt(x, low), low, x); }
-HWY_INLINE Vector AtMost(Vector x, Vector high) { return hn::IfThenElse(hn::Gt(x, high), high, x); }
-#endif
+constexpr bool kExtremesKeepSecond = HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3;
+
+template <class V>
+HWY_INLINE V AtLeast(V x, V low) {
+  return kExtremesKeepSecond ? hn::Max(low, x) : hn::IfThenElse(hn::Lt(x, low), low, x);
+}
+template <class V>
+HWY_INLINE V AtMost(V x, V high) {
+  return kExtremesKeepSecond ? hn::Min(high, x) : hn::IfThenElse(hn::Gt(x, high), high, x);
+}
 
 // These keep a NaN in either argument.
-HWY_INLINE Vector Larger(Vector a, Vector b) {
+template <class V>
+HWY_INLINE V Larger(V a, V b) {
+  if constexpr (std::is_integral_v<hn::TFromV<V>>) return hn::Max(a, b);
   return hn::IfThenElse(hn::Eq(b, b), AtLeast(a, b), b);
 }
-HWY_INLINE Vector Smaller(Vector a, Vector b) {
+template <class V>
+HWY_INLINE V Smaller(V a, V b) {
+  if constexpr (std::is_integral_v<hn::TFromV<V>>) return hn::Min(a, b);
   return hn::IfThenElse(hn::Eq(b, b), AtMost(a, b), b);
 }
 

@@ -19,6 +19,8 @@ Rotation::Rotation(Builder& builder, Value* cosines, Value* sines, Value* positi
     return Term{&builder, InsertAxes(builder, WidenHalf(builder, table), {1, pair_axis_})};
   };
   cosines_ = angles(cosines).value;
+  // Spelling out each pair lets the rotation run along whole rows.
+  if (interleaved) cosines_ = Join(builder, {cosines_, cosines_}, pair_axis_);
   Value* signs = Cast(builder, builder.Integers({-1, 1}), cosines_->fact.type);
   if (!interleaved) signs = InsertAxes(builder, signs, {1});
   signed_sines_ = (angles(sines) * Term{&builder, signs}).value;
