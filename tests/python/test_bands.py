@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from graphs import assert_same, build, load, random, run_onnx_runtime
 
 

@@ -103,7 +103,9 @@ def test_zeros_stay_zeros():
     x[3] = 0
     w[:, 7] = w[:, 32:64] = 0
     y = multiply(x, w)
-    assert not y[3].any() and not y[:, 7].any() and not y[:, 32:64].any()
+    assert not y[3].any()
+    assert not y[:, 7].any()
+    assert not y[:, 32:64].any()
     assert_same(y, in_double(x, w).astype(np.float32), snr=64)
 
 
@@ -165,4 +167,5 @@ def test_a_product_that_decides_a_shape_stays_in_float():
         steps = Range(zero, n, one) y = MatMul(x, v)"""
     net = load_i16(build(nodes, feeds, ("y", "steps"), constants=constants))
     products = {step.nodes[0]: step.kernel for step in net.placement() if step.op == "matmul"}
-    assert "i16" in products["y"] and "i16" not in products["h"]
+    assert "i16" in products["y"]
+    assert "i16" not in products["h"]
