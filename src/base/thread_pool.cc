@@ -1,24 +1,31 @@
 #include "base/thread_pool.h"
 
 #include <chrono>
+#include <optional>
 #include <system_error>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "base/check.h"
 #include "base/flush_denormals.h"
 #include "base/fork_depth.h"
+#include "base/topology.h"
 
 namespace ridgeline {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 constexpr auto kSpinTime = std::chrono::microseconds(300);
+constexpr auto kWakingTime = std::chrono::microseconds(100);
+constexpr auto kTimeBetweenMoves = std::chrono::milliseconds(2);
 
 // Spins until `ready()`, for at most kSpinTime. Returns whether it came true.
 template <class Condition>
 bool SpinUntil(const Condition& ready) {
   if (ready()) return true;
-  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  const auto deadline = Clock::now() + kSpinTime;
   do {
     for (int i = 0; i < 64; ++i) {
       if (ready()) return true;
@@ -26,7 +33,7 @@ bool SpinUntil(const Condition& ready) {
       __builtin_ia32_pause();
 #endif
     }
-  } while (std::chrono::steady_clock::now() < deadline);
+  } while (Clock::now() < deadline);
   return false;
 }
 
@@ -39,9 +46,11 @@ class ThreadPool::Crew {
   using Task = FunctionRef<void(int64_t, int)>;
 
   explicit Crew(int threads) : shares_(threads) {
+    workers_.reserve(threads - 1);
     try {
       for (int thread = 1; thread < threads; ++thread) {
-        workers_.emplace_back([this, thread] { Serve(thread); });
+        workers_.push_back({std::thread([this, thread] { Serve(thread); })});
+        MoveOffThisCpu(workers_.back().thread);
       }
     } catch (const std::system_error&) {
       // The system gives no more threads. The others take over the shares that have no owner.
@@ -51,7 +60,7 @@ class ThreadPool::Crew {
   ~Crew() {
     stopping_ = true;
     Announce();
-    for (std::thread& worker : workers_) worker.join();
+    for (Worker& worker : workers_) worker.thread.join();
   }
 
   bool inherited() const { return fork_depth_ != ForkDepth(); }
@@ -68,6 +77,7 @@ class ThreadPool::Crew {
     Announce();
     Work(0);
     members_.fetch_sub(kOpen);
+    MoveAbsentWorkers();
     while (!SpinUntil([&] { return members_.load() == 0; })) std::this_thread::yield();
   }
 
@@ -77,7 +87,31 @@ class ThreadPool::Crew {
   struct alignas(64) Share {
     std::atomic<int64_t> next = 0;
     int64_t end = 0;
+    std::atomic<uint32_t> seen = 0;  // The last job that its owner noticed.
   };
+
+  struct Worker {
+    std::thread thread;
+    std::optional<uint32_t> absent_after;  // The job that it had last seen when it was missed.
+    Clock::time_point overdue;
+  };
+
+  // Linux sometimes starts or wakes a worker on the caller's cpu though another is idle, and leaves
+  // it waiting there for many milliseconds.
+  void MoveAbsentWorkers() {
+    for (size_t index = 0; index < workers_.size(); ++index) {
+      Worker& worker = workers_[index];
+      const uint32_t seen = shares_[index + 1].seen.load(std::memory_order_relaxed);
+      if (seen == job_.load(std::memory_order_relaxed)) continue;
+      const Clock::time_point now = Clock::now();
+      if (std::exchange(worker.absent_after, seen) != seen) {
+        worker.overdue = now + kWakingTime;
+      } else if (now > worker.overdue) {
+        MoveOffThisCpu(worker.thread);
+        worker.overdue = now + kTimeBetweenMoves;
+      }
+    }
+  }
 
   void Announce() {
     ++job_;
@@ -103,6 +137,7 @@ class ThreadPool::Crew {
         --sleepers_;
       }
       seen = job_.load();
+      shares_[thread].seen.store(seen, std::memory_order_relaxed);
       if (stopping_) return;
       if ((members_.fetch_add(1) & kOpen) != 0) Work(thread);
       members_.fetch_sub(1);
@@ -111,7 +146,7 @@ class ThreadPool::Crew {
 
   const int fork_depth_ = ForkDepth();
   std::vector<Share> shares_;
-  std::vector<std::thread> workers_;
+  std::vector<Worker> workers_;
   std::atomic<uint32_t> job_ = 0;
   std::atomic<uint32_t> members_ = 0;  // kOpen, plus the workers inside the job.
   std::atomic<int> sleepers_ = 0;

@@ -1,5 +1,6 @@
 #include "base/topology.h"
 
+#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -52,6 +53,16 @@ std::vector<std::vector<int>> UsableCores() {
 }
 
 int CurrentCpu() { return sched_getcpu(); }
+
+void MoveOffThisCpu(std::thread& thread) {
+  CpuMask mask{};
+  pthread_getaffinity_np(thread.native_handle(), sizeof(mask), mask.data());
+  CpuMask others = mask;
+  CPU_CLR_S(CurrentCpu(), sizeof(others), others.data());
+  // This fails if there is no other.
+  if (pthread_setaffinity_np(thread.native_handle(), sizeof(others), others.data()) != 0) return;
+  pthread_setaffinity_np(thread.native_handle(), sizeof(mask), mask.data());
+}
 
 std::string ProcessorName() {
   std::ifstream info("/proc/cpuinfo");

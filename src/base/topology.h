@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "base/function_ref.h"
@@ -14,6 +15,9 @@ namespace ridgeline {
 std::vector<std::vector<int>> UsableCores();
 
 int CurrentCpu();
+
+// If `thread` is waiting for the caller's cpu, moves it to another. Its affinity stays as it was.
+void MoveOffThisCpu(std::thread& thread);
 
 // The vendor's name for the processor, where the system has one.
 std::string ProcessorName();
