@@ -72,6 +72,12 @@ class ShapeArithmetic {
 
   bool DecidesAShape(const Node& node) const { return AnyOutputIn(node, parameters_); }
 
+  // Whether its first input was computed to decide a shape too.
+  bool BranchesOff(const Node& node) const {
+    return !node.inputs.empty() && node.inputs[0]->producer != nullptr &&
+           parameters_.contains(node.inputs[0]);
+  }
+
   bool Admit(const Node& node) {
     if (node.op->As<PlainOp>() == nullptr && node.op->As<ViewOp>() == nullptr) return false;
     if (node.op->As<Random>() != nullptr) return false;
@@ -115,7 +121,9 @@ std::vector<Site> Place(Graph& graph, const DeviceChain& chain, Precision precis
       sites.push_back({Role::kDynamic});
     } else {
       sites.push_back(PlaceOnDevice(node, devices));
-      if (!shape_arithmetic.DecidesAShape(node)) sites.back().precision = precision;
+      // What branches off is small, and is then stretched to that shape, with its error.
+      const bool exact = shape_arithmetic.DecidesAShape(node) || shape_arithmetic.BranchesOff(node);
+      sites.back().precision = exact ? Precision::kF32 : precision;
     }
   }
   return sites;

@@ -52,7 +52,7 @@ std::vector<float> Multiply(const Machine& machine, const std::vector<float>& a,
                              {rows.data(), kRows, &offset, kDepth, 0, kDepth, weights->factors()},
                              weights->remainder_offset(),
                              &machine.recomputed};
-  machine.fixed->quantize_rows(product.source, product.a, 0);
+  machine.fixed->quantize_rows(product.source, product.a);
   machine.fixed->multiply_panel(product);
   return c;
 }

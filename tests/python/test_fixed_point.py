@@ -160,12 +160,13 @@ def test_a_product_that_decides_a_shape_stays_in_float():
     constants = {
         "w": random(300, 128),
         "v": random(300, 128, seed=1),
+        "u": random(128, 128, seed=2),
         "zero": np.int64(0),
         "one": np.int64(1),
     }
-    nodes = """h = MatMul(x, w) m = ReduceMax<keepdims=0>(h) c = Ceil(m) n = Cast<to=7>(c)
+    nodes = """h = MatMul(x, w) branch = MatMul(h, u) later = MatMul(branch, u)
+        m = ReduceMax<keepdims=0>(h) c = Ceil(m) n = Cast<to=7>(c)
         steps = Range(zero, n, one) y = MatMul(x, v)"""
-    net = load_i16(build(nodes, feeds, ("y", "steps"), constants=constants))
+    net = load_i16(build(nodes, feeds, ("y", "later", "steps"), constants=constants))
     products = {step.nodes[0]: step.kernel for step in net.placement() if step.op == "matmul"}
-    assert "i16" in products["y"]
-    assert "i16" not in products["h"]
+    assert {name for name, kernel in products.items() if "i16" in kernel} == {"y", "later"}

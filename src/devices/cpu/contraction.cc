@@ -250,7 +250,7 @@ void Contraction::PrepareRows(FixedProduct& product, const PackedWeights& weight
     product.a = FixedRows(machine_.simd.lanes, product.rows, memory);
     product.remainder_offset = weights.fixed->remainder_offset();
     product.recomputed = &machine_.recomputed;
-    machine_.fixed->quantize_rows(product.source, product.a, 0);
+    machine_.fixed->quantize_rows(product.source, product.a);
   } else {
     product.balanced_rows = memory;
     product.row_terms = terms;

@@ -152,7 +152,7 @@ void FixedAttention::MultiplyKeys(const Head& head, KeyRange range, Rows queries
     FixedProduct product = Describe(head, Keys(head, first), queries, scores.rows, row_table);
     product.c = scores.data + first - range.begin;
     product.c_stride = scores.stride;
-    machine_.fixed->quantize_rows(product.source, product.a, 0);
+    machine_.fixed->quantize_rows(product.source, product.a);
     const float unit = StateOf(head, first).largest_key_scale * score_scale_ * kRoundingNoise;
     if (std::all_of(product.a.scales, product.a.scales + scores.rows,
                     [&](float scale) { return std::abs(scale) * unit <= kLargestScoreError; })) {
@@ -179,7 +179,7 @@ void FixedAttention::MultiplyValues(const Head& head, KeyRange range, const Scor
     // A few large weights are usual, and rightly rule the result unless the values differ in size.
     const auto quantize = StateOf(head, first).even_values ? machine_.fixed->quantize_peaked_rows
                                                            : machine_.fixed->quantize_rows;
-    quantize(product.source, product.a, 0);
+    quantize(product.source, product.a);
     machine_.fixed->multiply_panel(product);
   }
 }

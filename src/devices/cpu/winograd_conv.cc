@@ -229,8 +229,8 @@ class WinogradConv final : public ConvKernel {
   bool Reads(size_t input) const override { return input != 1; }
 
   BoundKernel Bind(BindContext& context, const Shape& shape, BoundTail tail) const override {
-    if (direct_ &&
-        !PlanWinograd(machine_, op_, context.Input(1).shape, context.Input(0).shape, false)) {
+    if (direct_ && !PlanWinograd(machine_, op_, context.Input(1).shape, context.Input(0).shape,
+                                 Rounding::kDirect)) {
       return direct_->Bind(context, shape, std::move(tail));
     }
     return BoundWinograd(machine_, context, op_.window, *weights_, std::move(tail));
@@ -246,13 +246,15 @@ class WinogradConv final : public ConvKernel {
 std::unique_ptr<HeadKernel> CompileWinogradConv(const Machine& machine, const Conv& op,
                                                 const Tensor& weights, const Fact& image) {
   // A sequence of unknown length is often very short, as when it is streamed, so it needs a direct
-  // kernel too. It is also mostly sound, whose models amplify the noise of fixed point.
+  // kernel too. It is also mostly sound, whose models amplify the noise of
+  // Winograd in fixed point too much.
   const bool sequence = IsOpenSequence(op.window, image);
   const Shape likely = LikelyShape(op.window, image);
   std::unique_ptr<WinogradWeights> transformed;
   // Weights that do not suit fixed point are planned again without it.
-  for (bool may_round = !sequence; !transformed; may_round = false) {
-    const auto plan = PlanWinograd(machine, op, weights.shape(), likely, may_round);
+  for (Rounding rounding = sequence ? Rounding::kDirect : Rounding::kAny; !transformed;
+       rounding = Rounding::kNone) {
+    const auto plan = PlanWinograd(machine, op, weights.shape(), likely, rounding);
     if (!plan || AreWholeNumbers(weights)) return nullptr;
     transformed = WinogradWeights::Make(machine, weights, plan->scheme, plan->form);
   }

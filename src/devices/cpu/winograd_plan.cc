@@ -88,7 +88,8 @@ bool HasOneLongAxis(const Window& window) {
 // Larger tiles multiply less, but transform more, waste more at the edges, and have larger weights
 // to read from memory. Squares of 6 measure no faster than 4, and cost a deep network 10 dB.
 std::optional<WinogradPlan> PlanWinograd(const Machine& machine, const Conv& op,
-                                         const Shape& weights, const Shape& image, bool may_round) {
+                                         const Shape& weights, const Shape& image,
+                                         Rounding rounding) {
   const int64_t depth = ElementCount(std::span(weights).subspan(1));
   if (op.groups > 1 ||
       IsNarrow(machine.simd, depth, weights[0] * kWinogradGain, DenseRunLength(op, weights))) {
@@ -100,22 +101,27 @@ std::optional<WinogradPlan> PlanWinograd(const Machine& machine, const Conv& op,
     if (!scheme) return;
     const TileGrid grid(op.window, image, *scheme);
     if (!best) {
-      best_cycles = DirectCycles(machine, grid.output_pixels(), depth, weights[0], may_round);
+      best_cycles = DirectCycles(machine, grid.output_pixels(), depth, weights[0],
+                                 rounding != Rounding::kNone);
     }
     const double cycles = CyclesOf(machine, op, {*scheme, form}, grid.tiles(), weights);
     if (cycles >= best_cycles) return;
     best = {*scheme, form};
     best_cycles = cycles;
   };
-  for (const auto& scheme : {TileScheme::Line(op.window, weights[1]),
-                             TileScheme::Square(op.window, 2), TileScheme::Square(op.window, 4)}) {
-    consider(scheme, WeightForm::kTransformed);
-    if (may_round && scheme && SuitsFixedPoint(machine, scheme->Depth(weights[1]), weights[0])) {
+  const auto line = TileScheme::Line(op.window, weights[1]);
+  const auto small = TileScheme::Square(op.window, 2);
+  const auto large = TileScheme::Square(op.window, 4);
+  for (const auto& scheme : {line, small, large}) consider(scheme, WeightForm::kTransformed);
+  consider(large, WeightForm::kMixed);
+  consider(large, WeightForm::kTaps);
+  // A line is as noisy as a large square, and saves less.
+  for (const auto& scheme : {small, large ? large : line}) {
+    if (rounding == Rounding::kAny && scheme &&
+        SuitsFixedPoint(machine, scheme->Depth(weights[1]), weights[0])) {
       consider(scheme, WeightForm::kFixedPoint);
     }
   }
-  consider(TileScheme::Square(op.window, 4), WeightForm::kMixed);
-  consider(TileScheme::Square(op.window, 4), WeightForm::kTaps);
   return best;
 }
 

@@ -1,6 +1,7 @@
 // Chooses between direct convolution and the kinds of Winograd's, by estimating their times.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 
 #include "devices/cpu/winograd_weights.h"
@@ -13,10 +14,13 @@ struct WinogradPlan {
   WeightForm form;
 };
 
-// The fastest for an image of this shape, or nothing if that is direct convolution. It is in fixed
-// point only if the machine and `may_round` both allow that.
+// Which convolutions may run in fixed point, if the machine allows it at all.
+enum class Rounding : uint8_t { kNone, kDirect, kAny };
+
+// The fastest for an image of this shape, or nothing if that is direct convolution.
 std::optional<WinogradPlan> PlanWinograd(const Machine& machine, const Conv& op,
-                                         const Shape& weights, const Shape& image, bool may_round);
+                                         const Shape& weights, const Shape& image,
+                                         Rounding rounding);
 
 // Whether the window slides along just one axis, whose length is unknown.
 bool IsOpenSequence(const Window& window, const Fact& image);

@@ -249,7 +249,7 @@ class FixedPointWeights final : public WinogradWeights {
                         steps,
                         fixed_->factors(position) + start};
         panel.a = FixedRows(machine_.simd.lanes, panel.rows, memory);
-        if (product.fresh) kernels.quantize_rows(panel.source, panel.a, 0);
+        if (product.fresh) kernels.quantize_rows(panel.source, panel.a);
         if (KeepsRows()) memory += RowsSize(std::ssize(product.tiles));
         panel.b = fixed_->Panel(product.column, start, position);
         const bool last = position + 1 == positions && product.column + product.width >= filters;

@@ -99,10 +99,10 @@ struct FixedKernels {
   // use, if a weight is not finite or is huge.
   bool (*quantize_panel)(const float* panel, int64_t depth, int64_t columns, const float* factors,
                          float* words, float* remainders);
-  // Writes rows `first` and up of `rows`, and may overwrite the scales and starts of later ones.
-  void (*quantize_rows)(const RowBlock& block, const FixedRows& rows, int64_t first);
+  // May overwrite the scales and starts of the rows that follow.
+  void (*quantize_rows)(const RowBlock& block, const FixedRows& rows);
   // The same for rows that are meant to be ruled by a few values, such as attention's weights.
-  void (*quantize_peaked_rows)(const RowBlock& block, const FixedRows& rows, int64_t first);
+  void (*quantize_peaked_rows)(const RowBlock& block, const FixedRows& rows);
   // For any number of columns whose strips follow one another.
   void (*multiply_panel)(const FixedProduct& product);
 };

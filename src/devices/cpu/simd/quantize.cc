@@ -375,21 +375,21 @@ bool QuantizePanel(const float* panel, int64_t depth, int64_t columns, const flo
 }
 
 template <bool kPairs, bool kRemovesOutliers>
-void QuantizeRows(const RowBlock& block, const FixedRows& rows, int64_t first) {
+void QuantizeRows(const RowBlock& block, const FixedRows& rows) {
   RowGroup<kPairs, kRemovesOutliers> group(block);
   const int64_t capacity = group.capacity();
   for (int64_t row = 0; row < block.count; row += capacity) {
-    group.Quantize(row, std::min(capacity, block.count - row), rows.From(kLanes, first + row));
+    group.Quantize(row, std::min(capacity, block.count - row), rows.From(kLanes, row));
   }
 }
 
 template bool QuantizePanel<false>(const float*, int64_t, int64_t, const float*, float*, float*);
-template void QuantizeRows<false, false>(const RowBlock&, const FixedRows&, int64_t);
-template void QuantizeRows<false, true>(const RowBlock&, const FixedRows&, int64_t);
+template void QuantizeRows<false, false>(const RowBlock&, const FixedRows&);
+template void QuantizeRows<false, true>(const RowBlock&, const FixedRows&);
 #if HWY_TARGET == HWY_AVX3
 template bool QuantizePanel<true>(const float*, int64_t, int64_t, const float*, float*, float*);
-template void QuantizeRows<true, false>(const RowBlock&, const FixedRows&, int64_t);
-template void QuantizeRows<true, true>(const RowBlock&, const FixedRows&, int64_t);
+template void QuantizeRows<true, false>(const RowBlock&, const FixedRows&);
+template void QuantizeRows<true, true>(const RowBlock&, const FixedRows&);
 #endif
 
 }  // namespace ridgeline::cpu::HWY_NAMESPACE

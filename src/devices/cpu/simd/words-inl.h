@@ -50,7 +50,7 @@ template <bool kPairs>
 bool QuantizePanel(const float* panel, int64_t depth, int64_t columns, const float* factors,
                    float* words, float* remainders);
 template <bool kPairs, bool kRemovesOutliers>
-void QuantizeRows(const RowBlock& block, const FixedRows& rows, int64_t first);
+void QuantizeRows(const RowBlock& block, const FixedRows& rows);
 
 // A remainder has this many bits after the point.
 constexpr int kRemainderBits = 14;
