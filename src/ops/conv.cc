@@ -52,7 +52,8 @@ std::vector<Fact> Conv::Infer(Facts inputs) const {
   RIDGELINE_REQUIRE(groups > 0, "the number of groups must be positive, not {}", groups);
   Dims shape = window.OutputShape(x);
   for (size_t axis = 0; axis < window.rank(); ++axis) {
-    RIDGELINE_REQUIRE(shape[axis + 2] != 0 || window.padding != Window::Padding::kExplicit,
+    RIDGELINE_REQUIRE(shape[axis + 2] != 0 || window.padding != Window::Padding::kExplicit ||
+                          x.dims()[axis + 2] == 0,
                       "the kernel spans more than the padded input {} on spatial axis {}",
                       x.ToString(), axis);
   }

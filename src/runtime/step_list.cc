@@ -107,8 +107,8 @@ void StepList::AddChain(Chain chain) {
   const size_t end_buffer = BufferOf(operands.back()) + 1;
   for (size_t index = first; index <= last; ++index) {
     const Step& step = binding_.steps[index];
-    buffers_[BufferOf(binding_.operands[step.first_operand + step.input_count + 1])].bytes =
-        0;  // Scratch.
+    const Operand& scratch = binding_.operands[step.first_operand + step.input_count + 1];
+    buffers_[BufferOf(scratch)].bytes = 0;
   }
   for (Operand& operand : operands) {
     if (!IsBuffer(operand)) continue;

@@ -86,3 +86,9 @@ def test_nan_is_kept(name):
     feeds = operands()
     feeds[name][0, 1, 70, 3] = np.nan
     assert_same(attend(feeds), exact(attention(feeds), feeds), snr=60)
+
+
+def test_sparse_values():
+    feeds = operands()
+    feeds["v"] = np.maximum(feeds["v"] - 1.5, 0)
+    assert worst_snr(attend(feeds), exact(attention(feeds), feeds), axis=-2) > 55

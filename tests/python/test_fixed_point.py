@@ -170,3 +170,17 @@ def test_a_product_that_decides_a_shape_stays_in_float():
     net = load_i16(build(nodes, feeds, ("y", "later", "steps"), constants=constants))
     products = {step.nodes[0]: step.kernel for step in net.placement() if step.op == "matmul"}
     assert {name for name, kernel in products.items() if "i16" in kernel} == {"y", "later"}
+
+
+@pytest.mark.parametrize("rest", [0, 1e-4])
+def test_a_lone_weight_on_an_unused_channel_does_not_rule_its_column(rest):
+    x, w = random(64, 256), random(256, 1024, seed=1)
+    w[7] *= rest
+    w[7, 100] = 1
+    assert worst_snr(multiply(x, w), in_double(x, w), axis=0) > 64
+
+
+def test_pruned_weights():
+    x, w = random(64, 256), random(256, 1024, seed=1) * np.exp(0.7 * random(256, 1, seed=3))
+    w *= abs(w) > np.median(abs(w))
+    assert worst_snr(multiply(x, w), in_double(x, w), axis=0) > 60

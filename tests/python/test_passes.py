@@ -376,3 +376,12 @@ def test_written_out_log_softmax(minuend, found):
         l = Log(s)  y = Sub({minuend}, l)"""
     net = check(build(nodes, feeds, constants={"axes": [1]}), feeds)
     assert ("m" in net.placement()[-1].nodes) == found
+
+
+def test_a_cropped_causal_conv_takes_an_empty_sequence():
+    model = build(
+        "c = Conv<pads=[2,2]>(x, w) y = Slice(c, begin, end, axis)",
+        {"x": (np.float32, [1, 3, "t"])},
+        constants={"w": random(4, 3, 3), "begin": [0], "end": [-2], "axis": [2]},
+    )
+    assert load(model).run({"x": random(1, 3, 0)})["y"].shape == (1, 4, 0)

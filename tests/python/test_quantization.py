@@ -224,3 +224,12 @@ def test_models_quantized_by_onnx_runtime(network, form, tmp_path):
 def test_bad_input(op, operands, attributes, message):
     with pytest.raises(ridgeline.InvalidError, match=message):
         load(build_op(op, *operands, **attributes)[0])
+
+
+def test_a_single_zero_point_of_open_rank_adds_no_axis():
+    a, b, zero = random(4, dtype=u8), random(4, 5, dtype=u8), u8([3])
+    model, feeds = build_op("MatMulInteger", a, b, zero)
+    model.graph.input[2].type.tensor_type.ClearField("shape")
+    np.testing.assert_array_equal(
+        load(model).run(feeds)["y0"], (a.astype(np.int32) - 3) @ b, strict=True
+    )

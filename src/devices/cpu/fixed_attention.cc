@@ -89,15 +89,24 @@ FixedAttention::Operand FixedAttention::Values(const Head& head, int64_t first) 
 bool FixedAttention::Quantize(const Operand& operand, float* packed, int64_t packed_depth,
                               int64_t start) const {
   const Simd& simd = machine_.simd;
+  const auto columns_at = [&](int64_t column) {
+    return std::min(simd.panel_columns, operand.columns - column);
+  };
+  const auto panel_at = [&](int64_t column) {
+    return packed + column * packed_depth + start * RoundUp(columns_at(column), simd.lanes);
+  };
+  const std::span factors(operand.factors, operand.depth);
+  std::fill_n(operand.factors, operand.depth + 1, 0.0F);
+  simd.measure_panel(panel_at(0), operand.depth, columns_at(0), operand.factors);
+  SizesToFactors(factors);
+  for (int64_t column = 0; column < operand.columns && std::ranges::min(factors) < 1;
+       column += simd.panel_columns) {
+    simd.raise_small_factors(panel_at(column), operand.depth, columns_at(column), operand.factors);
+  }
   for (int64_t column = 0; column < operand.columns; column += simd.panel_columns) {
-    const int64_t columns = std::min(simd.panel_columns, operand.columns - column);
+    const int64_t columns = columns_at(column);
     const int64_t width = RoundUp(columns, simd.lanes);
-    float* panel = packed + column * packed_depth + start * width;
-    if (column == 0) {
-      std::fill_n(operand.factors, operand.depth + 1, 0.0F);
-      simd.measure_panel(panel, operand.depth, columns, operand.factors);
-      SizesToFactors({operand.factors, operand.factors + operand.depth});
-    }
+    float* panel = panel_at(column);
     if (columns < width) {
       const bool alone = width == simd.lanes;
       FillSpareLanes(

@@ -70,7 +70,10 @@ double FixedRowCycles(const Machine& machine, int64_t depth, int64_t columns) {
 
 bool IsWorthFixedPoint(const Machine& machine, int64_t depth, int64_t columns) {
   const int64_t lanes = machine.simd.lanes;
-  return machine.fixed != nullptr && columns >= lanes &&
+  // Shallow products gain least, being bound by memory, and come first in a network, where an error
+  // grows most: the five in ResNet-50 would cost it 10 dB.
+  constexpr int64_t kLeastDepth = 96;
+  return machine.fixed != nullptr && depth >= kLeastDepth && columns >= lanes &&
          FixedRowCycles(machine, depth, columns) <
              machine.ProductCycles(static_cast<double>(depth * RoundUp(columns, lanes))) * 0.9;
 }
@@ -116,6 +119,7 @@ std::shared_ptr<const FixedWeights> FixedWeights::Quantize(const Machine& machin
   const int64_t panel_size = matrices * depth * weights->Width(0);
   const Tensor scratch(DataType::kF32, {machine.pool.threads(), panel_size});
   if (!weights->ChooseFactors(machine, source, scratch.data<float>())) return nullptr;
+  weights->RaiseSmallFactors(machine.simd, source, scratch.data<float>());
   weights->words_ = AllocateWeights(machine, 2 * weights->remainder_offset_);
   std::atomic<bool> suits = true;
   machine.ForRanges(CeilDivide(columns, weights->panel_columns_), static_cast<double>(panel_size),
@@ -153,6 +157,21 @@ bool FixedWeights::ChooseFactors(const Machine& machine, PanelSource source, flo
     SizesToFactors(std::span(factors_).subspan(matrix * depth_, depth_));
   }
   return zero_share < 0.75;
+}
+
+// A step that is small in the sample, or on average, may still have a weight that matters, as after
+// pruning. Scaling that up would leave the rest of its column no bits.
+void FixedWeights::RaiseSmallFactors(const Simd& simd, PanelSource source, float* scratch) {
+  const auto is_small = [](float factor) { return factor > 0 && factor < 1; };
+  for (int64_t column = 0; column < columns_ && std::ranges::any_of(factors_, is_small);
+       column += panel_columns_) {
+    source(column, scratch);
+    for (int64_t matrix = 0; matrix < matrices_; ++matrix) {
+      simd.raise_small_factors(scratch + matrix * depth_ * Width(column), depth_,
+                               std::min(panel_columns_, columns_ - column),
+                               &factors_[matrix * depth_]);
+    }
+  }
 }
 
 void FixedWeights::PackWholeVectors(const Simd& simd, int64_t column, PanelSource source,

@@ -85,6 +85,7 @@ class FixedWeights {
     return column * matrices_ * column_size_ + (matrix * column_size_ + within) * Width(column);
   }
   bool ChooseFactors(const Machine& machine, PanelSource source, float* scratch);
+  void RaiseSmallFactors(const Simd& simd, PanelSource source, float* scratch);
   void PackWholeVectors(const Simd& simd, int64_t column, PanelSource source, float* packed) const;
   bool QuantizePanel(const Machine& machine, int64_t column, const float* packed) const;
 

@@ -71,10 +71,7 @@ PackedWeights PackWeights(const Machine& machine, const Tensor& weights, const L
     return {.data = packed, .narrow = true};
   }
   const bool may_round = !AreWholeNumbers(weights);
-  // Shallow products gain least, being bound by memory, and come first in a network, where an error
-  // grows most: the five in ResNet-50 would cost it 10 dB.
-  constexpr int64_t kLeastFixedDepth = 96;
-  if (may_round && depth >= kLeastFixedDepth && IsWorthFixedPoint(machine, depth, columns)) {
+  if (may_round && IsWorthFixedPoint(machine, depth, columns)) {
     const auto pack_panel = [&](int64_t column, float* packed) {
       Layout panel = source;
       panel.shape.back() = std::min(machine.simd.panel_columns, columns - column);

@@ -55,12 +55,6 @@ double SlowdownOf(WeightForm form, const Simd& simd, int64_t filters) {
   return filters <= simd.lanes ? 1.4 : 1;
 }
 
-// Shallow products gain too little to be worth their noise.
-bool SuitsFixedPoint(const Machine& machine, int64_t depth, int64_t filters) {
-  constexpr int64_t kLeastDepth = 96;
-  return depth >= kLeastDepth && IsWorthFixedPoint(machine, depth, filters);
-}
-
 double CyclesOf(const Machine& machine, const Conv& op, const WinogradPlan& plan, double tiles,
                 const Shape& weights) {
   const auto& [scheme, form] = plan;
@@ -118,7 +112,7 @@ std::optional<WinogradPlan> PlanWinograd(const Machine& machine, const Conv& op,
   // A line is as noisy as a large square, and saves less.
   for (const auto& scheme : {small, large ? large : line}) {
     if (rounding == Rounding::kAny && scheme &&
-        SuitsFixedPoint(machine, scheme->Depth(weights[1]), weights[0])) {
+        IsWorthFixedPoint(machine, scheme->Depth(weights[1]), weights[0])) {
       consider(scheme, WeightForm::kFixedPoint);
     }
   }

@@ -10,6 +10,7 @@
 #include <limits>
 #include <utility>
 
+#include "base/arithmetic.h"
 #include "devices/cpu/simd/row_block-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -51,6 +52,24 @@ void MeasurePanel(const float* panel, int64_t depth, int64_t columns, float* siz
           hn::MulAdd(hn::Abs(Read(panel + (k * vectors + n) * kLanes, count(n))), weights[n], sum);
     }
     sizes[k] += Total(sum);
+  }
+}
+
+void RaiseSmallFactors(const float* panel, int64_t depth, int64_t columns, float* factors) {
+  const int64_t width = RoundUp(columns, kLanes);
+  for (int64_t column = 0; column < columns; column += kLanes) {
+    const int64_t count = std::min(kLanes, columns - column);
+    const Vector mean = MeanSize(panel + column, depth, width, count, [&](int64_t k) HWY_ATTR {
+      return Splat(1 / std::max(factors[k], 1.0F));
+    });
+    const Vector unit = hn::IfThenElseZero(hn::Gt(mean, Splat(0x1p-100F)), Splat(0.125F) / mean);
+    for (int64_t k = 0; k < depth; ++k) {
+      if (factors[k] >= 1) continue;
+      const Vector least = hn::Abs(Read(panel + k * width + column, count)) * unit;
+      while (factors[k] < 1 && !hn::AllFalse(Floats(), hn::Gt(least, Splat(factors[k])))) {
+        factors[k] *= 2;
+      }
+    }
   }
 }
 
@@ -177,6 +196,7 @@ HWY_AFTER_NAMESPACE();
 
 template <>
 void ridgeline::cpu::AddBalanceKernels<HWY_TARGET>(Simd& simd) {
+  simd.raise_small_factors = HWY_NAMESPACE::RaiseSmallFactors;
   simd.measure_panel = HWY_NAMESPACE::MeasurePanel;
   simd.balance_panel = HWY_NAMESPACE::BalancePanel;
   simd.balance_rows = HWY_NAMESPACE::BalanceRows;

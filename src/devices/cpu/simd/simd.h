@@ -147,6 +147,8 @@ struct Simd {
   void (*multiply_narrow)(const PanelProduct& product, int64_t b_stride);
   // sizes[k] += the sum over the columns of |panel[k][n]| / the mean size of column n.
   void (*measure_panel)(const float* panel, int64_t depth, int64_t columns, float* sizes);
+  // Doubles each factor under 1 until dividing by it leaves no weight 8 times its column's mean.
+  void (*raise_small_factors)(const float* panel, int64_t depth, int64_t columns, float* factors);
   // Divides row k by factors[k], and balances the columns. Rows with `unused_factor` may be sparse.
   void (*balance_panel)(float* panel, int64_t depth, int64_t columns, const float* factors,
                         float unused_factor, ColumnTerms& terms);

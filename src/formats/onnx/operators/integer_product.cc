@@ -139,7 +139,12 @@ Value* AlongAxis(Builder& builder, Value* parameter, int64_t later_axes) {
     Value* added = ApplyScalar(builder, Function::kMultiply, Cast(builder, is_list, DataType::kI64),
                                static_cast<double>(later_axes));
     Value* ones = ExpandTo(builder, builder.Scalar(DataType::kI64, 1), added);
-    return ReshapeTo(builder, parameter, Join(builder, {sizes, ones}, 0));
+    Value* shape = Join(builder, {sizes, ones}, 0);
+    Value* single =
+        ApplyScalar(builder, Function::kEqual, CountOf(builder, parameter, 0, kToEnd), 1);
+    Value* zero = builder.Integers({0});
+    Value* rank = Apply(builder, Function::kSelect, {single, zero, SizesOf(builder, shape)});
+    return ReshapeTo(builder, parameter, SliceBetween(builder, shape, 0, zero, rank));
   }
   const Dims& dims = parameter->fact.dims();
   if (dims.size() != 1) return parameter;
