@@ -18,14 +18,19 @@ find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_library(SODIUM_LIBRARY sodium REQUIRED)
+find_library(MINIZIP_LIBRARY minizip REQUIRED)
 find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
+
+set(libraries fmt::fmt hwy::hwy Threads::Threads ${SODIUM_LIBRARY} ${MINIZIP_LIBRARY})
 
 # Compiled once, for both libraries.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc)
 add_library(ridgeline_objects OBJECT ${sources})
 target_include_directories(ridgeline_objects PUBLIC include src
-                           PRIVATE ${PROTOZERO_INCLUDE_DIR} ${XBYAK_INCLUDE_DIR})
-target_link_libraries(ridgeline_objects PUBLIC fmt::fmt hwy::hwy Threads::Threads
+                           PRIVATE ${PROTOZERO_INCLUDE_DIR} ${XBYAK_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
+target_link_libraries(ridgeline_objects PUBLIC ${libraries}
                       PRIVATE nlohmann_json::nlohmann_json)
 
 # The profile's page, as a string literal.
@@ -43,7 +48,7 @@ foreach(kind static shared)
   target_compile_features(ridgeline_${kind} PUBLIC cxx_std_20)
   target_include_directories(ridgeline_${kind}
                              PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-  target_link_libraries(ridgeline_${kind} PRIVATE fmt::fmt hwy::hwy Threads::Threads)
+  target_link_libraries(ridgeline_${kind} PRIVATE ${libraries})
 endforeach()
 set_target_properties(ridgeline_shared PROPERTIES VERSION ${PROJECT_VERSION}
                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

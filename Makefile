@@ -10,7 +10,7 @@ CXX_FOLDERS := cli examples include python src tests
 CXX_FILES = $(shell find $(CXX_FOLDERS) -name '*.cc' -o -name '*.h')
 
 BUILD_PACKAGES := g++ cmake ninja-build libfmt-dev libhwy-dev libprotozero-dev libcli11-dev \
-	libxbyak-dev nlohmann-json3-dev zlib1g-dev
+	libminizip-dev libsodium-dev libxbyak-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev
 DEMO_PACKAGES := $(BUILD_PACKAGES) dataset-fashion-mnist
 TEST_PACKAGES := $(DEMO_PACKAGES) libgtest-dev python3-dev python3-venv
 DATA_PACKAGES := fortunes lomiri-wallpapers-16.04 mate-backgrounds opencv-doc pocketsphinx-testdata \
@@ -37,7 +37,7 @@ test: all
 test-full: bench-environment real-data all
 	$(WITH_PACKAGE) -m pytest -q tests/full $(ARGS)
 
-bench: bench-environment configure
+bench: bench-environment real-data configure
 	cmake --build $(BUILD) --target ridgeline_python
 	$(WITH_PACKAGE) -m bench $(ARGS)
 

@@ -14,6 +14,7 @@ from bench.measure import measure
 from bench.measure_application import measure_application
 from bench.new_shapes import Sweep, SweepRow, measure_sweep
 from bench.pages import DOCS, replace_section, write_atomically
+from bench.quantized import page as quantized
 from bench.results import AnyRow, Results, threads_title
 from bench.saved import ALL_CASES
 from bench.suite import Case
@@ -21,6 +22,7 @@ from bench.summary import markdown
 from bench.worker import EngineError
 
 PAGE = DOCS / "performance.md"
+QUANTIZED = "quantized"
 
 
 def positive(text: str) -> int:
@@ -37,7 +39,7 @@ def saved_run(file: str) -> Results:
 
 
 def parse_options() -> argparse.Namespace:
-    names = sorted({name for case in ALL_CASES for name in (case.name, case.group)})
+    names = sorted({name for case in ALL_CASES for name in (case.name, case.group)} | {QUANTIZED})
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     add = parser.add_argument
     add("--model", nargs="+", action="extend", choices=names, metavar="NAME", help=", ".join(names))
@@ -49,7 +51,7 @@ def parse_options() -> argparse.Namespace:
     add("--write-docs", action="store_true", help="rewrite the results in docs/performance.md")
     options = parser.parse_args()
     options.engines = [name for name in ENGINES if name in {*options.engines, OnnxRuntime.name}]
-    if options.write_docs and options.model and not options.load:
+    if options.write_docs and options.model not in (None, [QUANTIZED]) and not options.load:
         parser.error("--write-docs needs every model: leave out --model, or --load the others")
     if options.write_docs and options.engines != list(ENGINES):
         parser.error("--write-docs needs every engine")
@@ -123,7 +125,12 @@ def main() -> int:
     options = parse_options()
     # Unwind on SIGTERM too, since frozen workers cannot notice that their parent has gone.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    faults = []
     try:
+        if QUANTIZED in options.model if options.model else not options.load:
+            faults = quantized.run(options.threads, options.rounds, options.write_docs)
+        if options.model == [QUANTIZED]:
+            return 1 if faults else 0
         results = run_cases(options)
     except ImportError as error:
         print(f"error: {error}; `make bench` builds and installs what is needed", file=sys.stderr)
@@ -134,7 +141,7 @@ def main() -> int:
             print(f"error: --write-docs lacks {'; '.join(missing)}", file=sys.stderr)
             return 1
         write_docs(results)
-    return 1 if results.faults() else 0
+    return 1 if faults or results.faults() else 0
 
 
 if __name__ == "__main__":

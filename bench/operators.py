@@ -82,7 +82,7 @@ def agree(title: str, expected: Array, actual: Array) -> bool:
     if expected.dtype.kind == "f":
         return snr(expected, actual) >= (HALF_SNR if expected.itemsize == 2 else MINIMUM_SNR)
     # Bytes that were rounded from floats may fall on either side of a tie.
-    rounded = title.startswith(("Resize linear", "QLinear")) or "Quantize" in title
+    rounded = any(word in title for word in ("Resize linear", "QLinear", "Quantize"))
     return rounded and np.abs(expected.astype(np.int64) - actual).max() <= 1
 
 

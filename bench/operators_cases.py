@@ -476,6 +476,39 @@ def quantization(n: Size) -> Cases:
     ):
         yield Case(integer, x, w.fixed(), zero)
         yield Case(linear, x, scale, zero, w.fixed(), scale, signed_zero, given(2, "f4"), zero)
+    yield from onnx_runtime_quantization(n)
+
+
+def onnx_runtime_quantization(n: Size) -> Cases:
+    shape, side, hidden = (n(8, 512), n(128, 1024)), n(32, 384), n(16, 256)
+    scale, zero, signed_zero = given(0.03, "f4"), given(128, "u1"), given(0, "i1")
+    x, result = (typed("u8", *shape), scale, zero), (given(0.07, "f4"), zero)
+    image = typed("u8", 1, n(4, 64), n(16, 96), n(16, 96)), scale, zero
+    narrow = partial(values, low=-63, high=64, dtype="i1")
+    a, b = typed("u8", side, side), narrow(side, side).fixed()
+
+    def case(name: str, *operands: Operand | None, **attributes: Any) -> Case:
+        return Case(f"com.microsoft.{name}", *operands, **attributes)
+
+    yield case("QLinearAdd", *x, *x, *result)
+    yield case("QLinearMul", *x, *x, *result)
+    yield case("QLinearConcat", *result, *x, *x, axis=1)
+    yield case("QLinearWhere", values(*shape, dtype="?"), *x, *x, *result)
+    yield case("QLinearLeakyRelu", *x, *result)
+    yield case("QLinearSigmoid", *x, given(1 / 256, "f4"), given(0, "u1"))
+    yield case("QLinearSoftmax", *x, given(1 / 256, "f4"), given(0, "u1"), axis=-1, opset=13)
+    yield case("QLinearAveragePool", *image, scale, zero, kernel_shape=[3, 3], strides=[2, 2])
+    yield case("QLinearGlobalAveragePool", *image, scale, zero)
+    yield case("QGemm", a, scale, zero, b, scale, signed_zero)
+    yield case("MatMulIntegerToFloat", a, b, scale, scale, zero)
+    yield case("DynamicQuantizeMatMul", values(side, side), b, scale)
+    codes = values(4 * side, side // 32, 16, low=0, high=256, dtype="u1").fixed()
+    blocks = {"K": side, "N": 4 * side, "block_size": 32}
+    for name, rows in (("MatMulNBits", side), ("MatMulNBits one row", 1)):
+        yield case(name, values(rows, side), codes, weights(4 * side, side // 32), **blocks)
+    table = values(999, hidden // 2, low=0, high=256, dtype="u1").fixed()
+    words, scales = indices(side, below=999), weights(999, hidden // 16)
+    yield case("GatherBlockQuantized", table, words, scales, block_size=16)
 
 
 def signals(n: Size) -> Cases:

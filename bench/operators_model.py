@@ -96,6 +96,8 @@ class Case:
         self.outer = outer
         self.opset = opset
         self.attributes = attributes
+        if self.operator == "QLinearSoftmax":  # It has an attribute of that name.
+            self.attributes["opset"] = opset
 
     def build(self) -> tuple[bytes, dict[str, Array | list[Array]]]:
         """The model and its feeds, the same on every call."""

@@ -60,6 +60,10 @@ class Speedup:
     median: float
     high: float
 
+    @classmethod
+    def of(cls, their_seconds: list[float], our_seconds: list[float]) -> "Speedup":
+        return cls(*np.quantile(np.divide(their_seconds, our_seconds), [0.25, 0.5, 0.75]).tolist())
+
 
 @dataclass(frozen=True)
 class Row(Generic[Workload, Result]):
@@ -76,8 +80,7 @@ class Row(Generic[Workload, Result]):
         return {peer.name: self.engines[peer.name] for peer in PEERS if peer.name in self.engines}
 
     def speedup(self, peer: str, ours: str = Ridgeline.name) -> Speedup:
-        ratios = np.divide(self.engines[peer].round_seconds, self.engines[ours].round_seconds)
-        return Speedup(*np.quantile(ratios, [0.25, 0.5, 0.75]).tolist())
+        return Speedup.of(self.engines[peer].round_seconds, self.engines[ours].round_seconds)
 
     def over_onnxruntime(self) -> Speedup:
         return self.speedup(OnnxRuntime.name)

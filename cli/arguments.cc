@@ -5,6 +5,11 @@
 
 namespace ridgeline::cli {
 
+ModelSource ModelArguments::Source() const {
+  return {path, nullptr, external_data_dir,
+          key_file ? std::optional(ReadKeyFile(*key_file)) : std::nullopt, encrypted};
+}
+
 std::string ModelArguments::Chain() const {
   if (!device_index) return device;
   return std::string(device).insert(std::min(device.find(','), device.size()),
@@ -13,10 +18,9 @@ std::string ModelArguments::Chain() const {
 
 Inferencer ModelArguments::Load() const {
   Inferencer::Builder builder;
-  builder.WithModel(path).WithDevice(Chain()).WithPrecision(precision);
+  builder.WithSource(Source()).WithDevice(Chain()).WithPrecision(precision);
   builder.WithOptimize(!no_optimize).WithStrict(strict);
   if (threads) builder.WithThreads(*threads);
-  if (external_data_dir) builder.WithExternalDataDir(*external_data_dir);
   return builder.Build();
 }
 

@@ -9,6 +9,7 @@
 
 #include "ridgeline/inferencer.h"
 #include "ridgeline/peak.h"
+#include "ridgeline/quantize.h"
 
 namespace ridgeline::cli {
 
@@ -21,7 +22,10 @@ struct ModelArguments {
   bool no_optimize = false;
   bool strict = false;
   std::optional<std::string> external_data_dir;
+  std::optional<std::string> key_file;
+  bool encrypted = false;
 
+  ModelSource Source() const;
   // The chain, with the index on its first device.
   std::string Chain() const;
   Inferencer Load() const;
@@ -53,6 +57,9 @@ struct Arguments {
   PeakOptions peak;
   std::vector<std::string> outputs;
   bool all_layers = false;
+  bool integers = false;
+  QuantizeOptions quantize;
+  std::string output_file;
   std::optional<std::string> output_directory;
   std::string output_format = "npy";
   std::string cases;

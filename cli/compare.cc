@@ -19,19 +19,8 @@ ModelArguments BaselineOf(const Arguments& arguments) {
   baseline.precision = given.precision;
   baseline.no_optimize |= given.no_optimize;
   baseline.strict = false;
+  baseline.encrypted = false;
   return baseline;
-}
-
-// Those in the folder; or else as many as were asked for, which differ in what is made up.
-std::vector<Sample> ChooseSamples(const Arguments& arguments, const ModelInfo& info,
-                                  const RunConfig& config) {
-  if (!arguments.data) return std::vector<Sample>(arguments.samples.value_or(1));
-  Notes notes;
-  std::vector<Sample> samples =
-      ListSamples(*arguments.data, FirstOpenInput(info, arguments.inputs, config), &notes);
-  Print(notes);
-  samples.resize(std::min(samples.size(), arguments.samples.value_or(samples.size())));
-  return samples;
 }
 
 }  // namespace

@@ -150,6 +150,17 @@ std::string FirstOpenInput(const ModelInfo& info, const InputArguments& argument
   return "";
 }
 
+std::vector<Sample> ChooseSamples(const Arguments& arguments, const ModelInfo& info,
+                                  const RunConfig& config) {
+  if (!arguments.data) return std::vector<Sample>(arguments.samples.value_or(1));
+  Notes notes;
+  std::vector<Sample> samples =
+      ListSamples(*arguments.data, FirstOpenInput(info, arguments.inputs, config), &notes);
+  Print(notes);
+  samples.resize(std::min(samples.size(), arguments.samples.value_or(samples.size())));
+  return samples;
+}
+
 Inputs ReadFiles(const ModelInfo& info, const InputArguments& arguments, const RunConfig& config) {
   RequireKnownInputs(info, arguments.shapes);
   TensorFiles files = ParseAssignments(info, arguments.files);

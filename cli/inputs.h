@@ -31,6 +31,10 @@ Inferencer LoadModel(ModelArguments arguments, const RunConfig& config);
 std::string FirstOpenInput(const ModelInfo& info, const InputArguments& arguments,
                            const RunConfig& config);
 
+// Those in --data; or else as many as were asked for, which differ in what is made up.
+std::vector<Sample> ChooseSamples(const Arguments& arguments, const ModelInfo& info,
+                                  const RunConfig& config);
+
 // Reads each NAME=FILE, and the config's files for the other inputs.
 Inputs ReadFiles(const ModelInfo& info, const InputArguments& arguments, const RunConfig& config);
 

@@ -3,7 +3,7 @@
 namespace ridgeline::cli {
 
 InspectReport Inspect(const Arguments& arguments) {
-  if (!arguments.placement) return {InspectModel(arguments.model.path), std::nullopt};
+  if (!arguments.placement) return {InspectModel(arguments.model.Source()), std::nullopt};
   const Inferencer net = arguments.model.Load();
   return {net.Info(), net.Placement(), net.PrecisionName()};
 }

@@ -69,6 +69,17 @@ Json FromCase(const CaseResult& result) {
           {"tensors", ToArray(result.comparisons, FromComparison)}};
 }
 
+Json FromBundle(const std::optional<BundleInfo>& bundle) {
+  if (!bundle) return nullptr;
+  return {{"format", bundle->format}, {"encrypted", bundle->encrypted}, {"bytes", bundle->bytes}};
+}
+
+Json Render(const WrittenReport& report) {
+  return {{"output", report.path}, {"bundle", FromBundle(report.bundle)}};
+}
+
+Json Render(const QuantizeReport& report) { return Json::parse(ridgeline::ToJson(report)); }
+
 Json Render(const VerifyReport& report) {
   return {{"passed", std::ssize(report.results) - report.Failures()},
           {"failed", report.Failures()},
@@ -88,7 +99,9 @@ Json Render(const InspectReport& report) {
                {"inputs", ToArray(info.inputs, FromTensorInfo)},
                {"outputs", ToArray(info.outputs, FromTensorInfo)},
                {"operators", ToArray(info.operators, FromOperator)},
-               {"tensor_names", info.tensor_names}};
+               {"tensor_names", info.tensor_names},
+               {"bundle", FromBundle(info.bundle)},
+               {"fixed_point", Json::parse(ridgeline::ToJson(info.fixed_point))}};
   if (report.placement) {
     json["precision"] = report.precision;
     json["placement"] = ToArray(*report.placement, FromPlacement);

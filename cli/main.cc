@@ -1,37 +1,19 @@
 // The command line's grammar and exit status.
 #include <fmt/core.h>
 
-#include <CLI/CLI.hpp>
 #include <cerrno>
 #include <cmath>
 #include <cstdio>
 #include <cstring>
-#include <functional>
 #include <new>
 
 #include "commands.h"
+#include "grammar.h"
 
 namespace ridgeline::cli {
 namespace {
 
 enum ExitStatus { kDone = 0, kFailed = 1, kWrongUsage = 2 };
-
-// An option that may be given many times, with one NAME=VALUE each. `store` says if it is valid.
-void AddAssignments(CLI::App& command, const std::string& name, const std::string& form,
-                    const std::string& help,
-                    const std::function<bool(const std::string& text, size_t last_equals)>& store) {
-  const auto store_all = [=](const std::vector<std::string>& texts) {
-    for (const std::string& text : texts) {
-      const size_t equals = text.rfind('=');
-      if (equals == std::string::npos || !store(text, equals)) {
-        throw CLI::ValidationError(name, fmt::format("expected {}, not '{}'", form, text));
-      }
-    }
-  };
-  command.add_option_function<std::vector<std::string>>(name, store_all, help)
-      ->type_name(form)
-      ->allow_extra_args(false);
-}
 
 template <class Text>
 void AddPrecision(CLI::App& command, const std::string& name, Text& precision,
@@ -41,7 +23,7 @@ void AddPrecision(CLI::App& command, const std::string& name, Text& precision,
 
 // Returns --device.
 CLI::Option* AddModelOptions(CLI::App& command, ModelArguments& model) {
-  command.add_option("model", model.path, "An ONNX file")->type_name("FILE");
+  AddSourceOptions(command, model, "The key of an encrypted bundle");
   CLI::Option* device =
       command
           .add_option("-t,--device", model.device, "A device, or a comma-separated priority list")
@@ -50,15 +32,10 @@ CLI::Option* AddModelOptions(CLI::App& command, ModelArguments& model) {
       ->check(CLI::Range(0, 1024).description(""));
   AddPrecision(command, "--precision", model.precision,
                "With i16, products may run in 16-bit block fixed point. Default: f32");
-  command
-      .add_option("--threads", model.threads, "Default: RIDGELINE_THREADS, else the usable cores")
-      ->check(CLI::Range(1, 1024).description(""));
+  AddThreads(command, model);
   command.add_flag("--no-optimize", model.no_optimize, "Fold and fuse nothing");
   command.add_flag("--strict", model.strict, "Fail if the first device declines a node");
-  command
-      .add_option("--external-data-dir", model.external_data_dir,
-                  "The folder of external weights. Default: the model's")
-      ->type_name("DIR");
+  command.add_flag("-e,--encrypted", model.encrypted, "Refuse a model that is not encrypted");
   return device;
 }
 
@@ -90,39 +67,12 @@ void AddTensorOptions(CLI::App& command, Arguments& arguments) {
           "-i,--input", add_inputs, "An input (.npy, .pb, .bin or text), or a run config; repeat")
       ->type_name("NAME=FILE|CONFIG.json")
       ->allow_extra_args(false);
-  const auto set_layout = [&](const std::string& name) {
-    try {
-      arguments.inputs.layout = ParseFileLayout(name);
-    } catch (const Error& error) {
-      throw CLI::ValidationError("--layout", error.what());
-    }
-  };
-  command
-      .add_option_function<std::string>("--layout", set_layout,
-                                        "The order of text and raw inputs. Default: the model's")
-      ->type_name("hwc|model");
+  AddLayoutOption(command, arguments.inputs);
   command
       .add_option("--output", arguments.outputs,
                   "Any tensor of the model; repeat for each. Default: the model's outputs")
       ->type_name("NAME")
       ->allow_extra_args(false);
-}
-
-void AddShapeOptions(CLI::App& command, InputArguments& inputs) {
-  AddAssignments(command, "--dim", "AXIS=SIZE", "The size of a dynamic axis",
-                 [&](const std::string& text, size_t equals) {
-                   const std::optional<Shape> sizes = ParseShape(text.substr(equals + 1));
-                   if (!sizes || sizes->size() != 1) return false;
-                   inputs.dims[text.substr(0, equals)] = sizes->front();
-                   return true;
-                 });
-  AddAssignments(command, "--shape", "NAME=1x3x224x224",
-                 "The shape of a text, raw or made-up input",
-                 [&](const std::string& text, size_t equals) {
-                   const std::optional<Shape> shape = ParseShape(text.substr(equals + 1));
-                   if (shape) inputs.shapes[text.substr(0, equals)] = *shape;
-                   return shape.has_value();
-                 });
 }
 
 CLI::App* AddRun(CLI::App& app, Arguments& arguments, Report& report) {
@@ -132,6 +82,8 @@ CLI::App* AddRun(CLI::App& app, Arguments& arguments, Report& report) {
   AddShapeOptions(*run, arguments.inputs);
   run->add_flag("--all-layers", arguments.all_layers, "Every tensor that the model computes")
       ->excludes("--output");
+  run->add_flag("--integers", arguments.integers, "Of those, only a quantised model's raw integers")
+      ->needs("--all-layers");
   CLI::Option* directory = run->add_option("-o,--output-dir", arguments.output_directory,
                                            "Gets one file a result. Default: show the first values")
                                ->type_name("DIR");
@@ -182,10 +134,7 @@ CLI::App* AddCompare(CLI::App& app, Arguments& arguments, Report& report) {
   AddBaselineOptions(*compare, arguments.baseline);
   AddTensorOptions(*compare, arguments);
   AddShapeOptions(*compare, arguments.inputs);
-  compare->add_option("--data", arguments.data, "Samples: tensor files, run configs or folders")
-      ->type_name("DIR");
-  compare->add_option("--samples", arguments.samples, "How many. Default: all of --data, else 1")
-      ->check(CLI::Range(1, 1'000'000).description(""));
+  AddDataOptions(*compare, arguments);
   compare->add_option("--min-snr", arguments.min_snr, "Fail if an output is under this")
       ->type_name("DB");
   compare->callback([&] {
@@ -244,6 +193,8 @@ void AddCommands(CLI::App& app, Arguments& arguments, Report& report) {
 
   AddProfile(app, arguments, report);
   CLI::App* compare = AddCompare(app, arguments, report);
+
+  AddWritingCommands(app, arguments, report);
 
   CLI::App* verify = app.add_subcommand("verify", "Check models against expected results");
   verify->add_option("cases", arguments.cases, "A JSON list of cases")

@@ -13,6 +13,7 @@
 #include "ridgeline/inferencer.h"
 #include "ridgeline/peak.h"
 #include "ridgeline/profile.h"
+#include "ridgeline/quantize.h"
 #include "ridgeline/verify.h"
 
 namespace ridgeline::cli {
@@ -67,6 +68,12 @@ struct CompareReport {
   bool Passed() const { return !min_snr || comparison.OutputSnr() >= *min_snr; }
 };
 
+// Of a bundle or a key.
+struct WrittenReport {
+  std::string path;
+  std::optional<BundleInfo> bundle;
+};
+
 struct DevicesReport {
   std::vector<DeviceInfo> devices;
 };
@@ -77,8 +84,9 @@ struct VerifyReport {
   int64_t Failures() const;
 };
 
-using Report = std::variant<RunReport, InspectReport, BenchReport, DevicesReport, VerifyReport,
-                            PeakReport, ProfileReport, CompareReport>;
+using Report =
+    std::variant<RunReport, InspectReport, BenchReport, DevicesReport, VerifyReport, PeakReport,
+                 ProfileReport, CompareReport, QuantizeReport, WrittenReport>;
 
 std::string PeakText(const PeakReport& report);
 

@@ -19,6 +19,19 @@ std::vector<std::string> EveryTensor(const ModelInfo& info) {
   return names;
 }
 
+// The integers of the tensors that have a format, and the wide ones that are rescaled to them.
+std::vector<std::string> EveryInteger(const ModelInfo& info) {
+  if (info.fixed_point.empty()) {
+    throw InvalidError("--integers needs a bundle that `ridgeline quantize` wrote");
+  }
+  std::set<std::string> integers;
+  for (const auto& [name, format] : info.fixed_point)
+    integers.insert({format.integers, name + ":wide"});
+  std::vector<std::string> names = info.tensor_names;
+  std::erase_if(names, [&](const std::string& name) { return !integers.contains(name); });
+  return names;
+}
+
 // The items of a sequence "s" become "s.0", "s.1" and so on. An absent optional is left out.
 NamedTensors PlainTensors(const NamedTensors& results) {
   NamedTensors tensors;
@@ -40,9 +53,11 @@ NamedTensors PlainTensors(const NamedTensors& results) {
 RunReport Run(const Arguments& arguments) {
   const RunConfig config = ReadConfig(arguments.inputs);
   const Inferencer net = LoadModel(arguments.model, config);
-  const NamedTensors results = PlainTensors(
-      net.Run(ReadFiles(net.Info(), arguments.inputs, config).tensors,
-              {.outputs = arguments.all_layers ? EveryTensor(net.Info()) : arguments.outputs}));
+  const NamedTensors results =
+      PlainTensors(net.Run(ReadFiles(net.Info(), arguments.inputs, config).tensors,
+                           {.outputs = arguments.integers     ? EveryInteger(net.Info())
+                                       : arguments.all_layers ? EveryTensor(net.Info())
+                                                              : arguments.outputs}));
   RunReport report{.written = arguments.output_directory.has_value(),
                    .precision = net.PrecisionName()};
   std::vector<std::filesystem::path> paths;

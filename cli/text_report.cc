@@ -44,6 +44,15 @@ TableRow ToRow(const NodePlacement& node) {
           node.reason};
 }
 
+TableRow ToRow(const FixedPointTable::value_type& entry) {
+  const auto& [name, format] = entry;
+  const std::string type = fmt::format("{}int{}", format.is_signed ? "" : "u", format.bits);
+  const auto [least, most] = std::ranges::minmax(format.radix);
+  return {name, type,
+          format.axis ? fmt::format("radix {} to {} along axis {}", least, most, *format.axis)
+                      : fmt::format("radix {}, scale {:.6f}", least, format.scale.front())};
+}
+
 TableRow ToRow(const DeviceInfo& device) { return {device.name, device.description}; }
 
 template <class Items>
@@ -74,12 +83,25 @@ std::string Render(const RunReport& report) {
   return Table(ToRows(report.outputs)) + (precision.empty() ? "" : "Computed" + precision + '\n');
 }
 
+std::string Describe(const BundleInfo& bundle) {
+  return fmt::format("format {}, {} bytes, {}", bundle.format, bundle.bytes,
+                     bundle.encrypted ? "encrypted" : "not encrypted");
+}
+
+std::string Render(const WrittenReport& report) {
+  return fmt::format("Wrote {}: {}\n", Printable(report.path),
+                     report.bundle ? Describe(*report.bundle) : "a key; keep it secret");
+}
+
+std::string Render(const QuantizeReport& report) { return ridgeline::ToText(report); }
+
 std::string Render(const InspectReport& report) {
   const ModelInfo& info = report.info;
   std::string text = info.producer.empty() ? "" : Section("Producer", TableRow{info.producer});
+  if (info.bundle) text += Section("Bundle", TableRow{Describe(*info.bundle)});
   text += Section("Metadata", info.metadata) + Section("Inputs", info.inputs) +
           Section("Outputs", info.outputs) + Section("Operators", info.operators) +
-          Section("Tensors", info.tensor_names);
+          Section("Tensors", info.tensor_names) + Section("Fixed point", info.fixed_point);
   if (!report.placement) return text;
   return text + Section("Placement" + Mention(report.precision), *report.placement);
 }

@@ -62,6 +62,44 @@ bool ToBool(nb::handle object, std::string_view what) {
   return value;
 }
 
+ModelSource ToSource(nb::handle model, nb::handle key, nb::handle external_data_dir) {
+  const auto is_bytes = [](nb::handle object) {
+    return PyBytes_Check(object.ptr()) || PyByteArray_Check(object.ptr()) ||
+           PyMemoryView_Check(object.ptr());
+  };
+  ModelSource source;
+  if (is_bytes(model)) {
+    const nb::bytes bytes(model);
+    const auto* data = static_cast<const std::byte*>(bytes.data());
+    source.bytes = std::make_shared<const std::vector<std::byte>>(data, data + bytes.size());
+  } else if (nb::isinstance<nb::str>(model) || nb::hasattr(model, "__fspath__")) {
+    source.path = ToPath(model, "model");
+  } else {
+    ThrowWrongType("model", "a path or the bytes of an ONNX file or a bundle", model);
+  }
+  if (!key.is_none()) {
+    if (!is_bytes(key)) ThrowWrongType("key", "the bytes of a key file", key);
+    const nb::bytes bytes(key);
+    source.key.emplace(bytes.c_str(), bytes.size());
+  }
+  if (!external_data_dir.is_none()) {
+    source.external_data_dir = ToPath(external_data_dir, "external_data_dir");
+  }
+  return source;
+}
+
+nb::object FromJson(std::string_view text) {
+  const auto restore = [](nb::dict object) {
+    for (const char* key : {"snr", "snr_alone", "snr_accumulated", "max_error", "decibels"}) {
+      const nb::handle value = PyDict_GetItemString(object.ptr(), key);
+      if (value && nb::isinstance<nb::str>(value)) object[key] = nb::float_(value);
+    }
+    return object;
+  };
+  return nb::module_::import_("json").attr("loads")(
+      FromText(text), nb::arg("object_hook") = nb::cpp_function(restore));
+}
+
 nb::dict ToDict(nb::handle object, std::string_view what) {
   if (nb::isinstance<nb::dict>(object)) return nb::borrow<nb::dict>(object);
   if (!nb::hasattr(object, "keys")) ThrowWrongType(what, "a dict from names to arrays", object);

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "ridgeline/bundle.h"
+
 namespace ridgeline::python {
 
 namespace nb = nanobind;
@@ -27,6 +29,12 @@ std::vector<std::string> ToTexts(nb::handle object, std::string_view what);
 std::filesystem::path ToPath(nb::handle object, std::string_view what);
 int ToInt(nb::handle object, std::string_view what);
 bool ToBool(nb::handle object, std::string_view what);
+
+// `key` and `external_data_dir` may be None.
+ModelSource ToSource(nb::handle model, nb::handle key, nb::handle external_data_dir);
+
+// A report as plain data, with the infinities that JSON must write as text.
+nb::object FromJson(std::string_view text);
 
 // A dict itself, or a copy of any other mapping.
 nb::dict ToDict(nb::handle object, std::string_view what);

@@ -203,4 +203,20 @@ void BorrowedArrays::Refuse(const std::string& name, std::string_view problem) c
   throw InvalidError(Subject(name) + " " + Printable(problem));
 }
 
+void ForEachSample(nb::handle samples, std::span<const TensorInfo> declared,
+                   const std::function<void(const NamedTensors&)>& visit) {
+  const auto take = [&](nb::handle feeds) {
+    BorrowedArrays sources(BorrowedArrays::Access::kRead);
+    const NamedTensors inputs = sources.Borrow(ToDict(feeds, "a sample"), declared);
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    const nb::gil_scoped_release release;
+    visit(inputs);
+  };
+  if (nb::hasattr(samples, "keys")) return take(samples);
+  if (!nb::isinstance<nb::iterable>(samples) || nb::isinstance<nb::str>(samples)) {
+    ThrowWrongType("samples", "a dict of inputs, or an iterable of them", samples);
+  }
+  for (const nb::handle feeds : samples) take(feeds);
+}
+
 }  // namespace ridgeline::python

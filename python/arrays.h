@@ -5,6 +5,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -50,5 +51,9 @@ class BorrowedArrays {
   Access access_;
   std::vector<std::variant<nb::object, nb::ndarray<nb::ro>>> owners_;
 };
+
+// Calls `visit`, without the GIL, on a dict of inputs or on each of an iterable of them.
+void ForEachSample(nb::handle samples, std::span<const TensorInfo> declared,
+                   const std::function<void(const NamedTensors&)>& visit);
 
 }  // namespace ridgeline::python

@@ -11,6 +11,7 @@
 #include "arrays.h"
 #include "compare.h"
 #include "peak.h"
+#include "quantize.h"
 #include "ridgeline/devices.h"
 #include "ridgeline/inferencer.h"
 #include "ridgeline/operators.h"
@@ -75,31 +76,16 @@ nb::object Header(const Inferencer& net) {
                                    FromText(header.description), header.version);
 }
 
-void SetModel(Inferencer::Builder& builder, nb::handle model) {
-  if (PyBytes_Check(model.ptr()) || PyByteArray_Check(model.ptr()) ||
-      PyMemoryView_Check(model.ptr())) {
-    const nb::bytes bytes(model);
-    builder.WithModelBytes(std::as_bytes(std::span(bytes.c_str(), bytes.size())));
-  } else if (nb::isinstance<nb::str>(model) || nb::hasattr(model, "__fspath__")) {
-    builder.WithModel(ToPath(model, "model"));
-  } else {
-    ThrowWrongType("model", "a path or the bytes of an ONNX file", model);
-  }
-}
-
 void Construct(Inferencer* self, nb::handle model, nb::handle device, nb::handle precision,
-               nb::handle threads, nb::handle optimize, nb::handle strict,
+               nb::handle threads, nb::handle optimize, nb::handle strict, nb::handle key,
                nb::handle external_data_dir) {
   Inferencer::Builder builder;
-  SetModel(builder, model);
-  builder.WithDevice(ToText(device, "device"))
+  builder.WithSource(ToSource(model, key, external_data_dir))
+      .WithDevice(ToText(device, "device"))
       .WithPrecision(ToText(precision, "precision"))
       .WithOptimize(ToBool(optimize, "optimize"))
       .WithStrict(ToBool(strict, "strict"));
   if (!threads.is_none()) builder.WithThreads(ToInt(threads, "threads"));
-  if (!external_data_dir.is_none()) {
-    builder.WithExternalDataDir(ToPath(external_data_dir, "external_data_dir"));
-  }
   const nb::gil_scoped_release release;
   new (self) Inferencer(builder.Build());
 }
@@ -143,10 +129,7 @@ void DefineProfile(nb::module_& module) {
   nb::class_<Profile>(module, "Profile", "Each step of a model against its roof.")
       .def("__str__", [](const Profile& profile) { return FromText(ridgeline::ToText(profile)); })
       .def(
-          "to_dict",
-          [](const Profile& profile) {
-            return nb::module_::import_("json").attr("loads")(FromText(ToJson(profile)));
-          },
+          "to_dict", [](const Profile& profile) { return FromJson(ToJson(profile)); },
           "What `ridgeline profile --json` prints.")
       .def(
           "write_trace",
@@ -184,8 +167,8 @@ void DefineInferencer(nb::module_& module) {
                          nb::is_weak_referenceable())
       .def("__init__", Construct, "model"_a.none(), "device"_a.none() = "cpu", nb::kw_only(),
            "precision"_a.none() = "f32", "threads"_a = nb::none(), "optimize"_a.none() = true,
-           "strict"_a.none() = false, "external_data_dir"_a = nb::none(),
-           "Loads, optimises and compiles an ONNX model, given as a path or as bytes.")
+           "strict"_a.none() = false, "key"_a = nb::none(), "external_data_dir"_a = nb::none(),
+           "Loads, optimises and compiles an ONNX model or a bundle, given as a path or as bytes.")
       .def("run", Run, "feeds"_a.none(), "outputs"_a = nb::none(), "out"_a = nb::none(),
            "Runs the model on {name: array} and returns {name: array}.\n\n"
            "`outputs` names any tensors of the model. `out` gives memory for some of the results.")
@@ -201,6 +184,8 @@ void DefineInferencer(nb::module_& module) {
                    [](const Inferencer& net) { return ToList(net.Info().outputs, FromTensorInfo); })
       .def_prop_ro("tensor_names",
                    [](const Inferencer& net) { return ToList(net.Info().tensor_names, FromText); })
+      .def_prop_ro("fixed_point",
+                   [](const Inferencer& net) { return FromJson(ToJson(net.Info().fixed_point)); })
       .def_prop_ro("header", Header)
       .def_prop_ro("metadata", Metadata)
       .def_prop_ro("precision", [](const Inferencer& net) { return FromText(net.PrecisionName()); })
@@ -217,6 +202,7 @@ NB_MODULE(_core, module) {
   DefineProfile(module);
   DefineInferencer(module);
   DefineCompare(module);
+  DefineQuantize(module);
   DefinePeak(module);
   module.def(
       "devices", [] { return ToList(ListDevices(), FromDevice); },

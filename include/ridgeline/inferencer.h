@@ -99,9 +99,7 @@ class Inferencer {
  private:
   class Impl;
   struct Options {
-    std::filesystem::path path;
-    std::shared_ptr<const std::vector<std::byte>> bytes;
-    std::optional<std::filesystem::path> external_data_dir;
+    ModelSource source;
     std::string device = "cpu";
     std::string precision = "f32";
     std::optional<int> threads;
@@ -121,12 +119,16 @@ class Inferencer {
 /// Collects the options of an Inferencer. Only the model is required.
 class Inferencer::Builder {
  public:
-  /// An ONNX file.
+  /// An ONNX file or a bundle.
   Builder& WithModel(std::filesystem::path path);
-  /// The contents of an ONNX file, which are copied.
+  /// The contents of such a file, which are copied.
   Builder& WithModelBytes(std::span<const std::byte> bytes);
   /// The folder of the model's external weights. Default: the model file's folder.
   Builder& WithExternalDataDir(std::filesystem::path directory);
+  /// The contents of the key file of an encrypted bundle. Default: as for ModelSource.
+  Builder& WithKey(std::string key);
+  /// All of those at once.
+  Builder& WithSource(ModelSource source);
   /// A device, or a comma-separated priority list. What all decline runs on "reference".
   Builder& WithDevice(std::string chain);
   /// "f32", or "i16" to let products run in 16-bit block fixed point where that is faster.

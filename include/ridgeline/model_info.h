@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "ridgeline/bundle.h"
 #include "ridgeline/data_type.h"
 
 namespace ridgeline {
@@ -43,6 +44,23 @@ struct ModelHeader {
   int64_t version = 0;
 };
 
+/// How integers stand for a tensor: real = integer / (scale * 2^radix).
+struct FixedPointFormat {
+  std::string integers;  ///< The name of the tensor that holds them.
+  int bits = 0;
+  bool is_signed = true;
+  /// Counted from the end. Each of its indices has a radix and a scale; without it, there is one.
+  std::optional<int64_t> axis;
+  std::vector<int> radix;
+  std::vector<double> scale;  ///< From 1 up to 2.
+};
+
+/// By the names of the tensors.
+using FixedPointTable = std::map<std::string, FixedPointFormat>;
+
+/// As a bundle stores it.
+std::string ToJson(const FixedPointTable& table);
+
 /// A model's description.
 struct ModelInfo {
   std::vector<TensorInfo> inputs;  ///< Without those that have a stored value.
@@ -53,10 +71,15 @@ struct ModelInfo {
   std::map<std::string, int64_t> opsets;  ///< By domain.
   std::vector<OperatorInfo> operators;
   std::vector<std::string> tensor_names;  ///< Every node's outputs, in graph order.
+  std::optional<BundleInfo> bundle;       ///< Absent for an ONNX file.
+  FixedPointTable fixed_point;            ///< Empty unless Ridgeline quantised the model.
 };
 
-/// Describes an ONNX file without compiling it, so also one with unsupported operators.
-/// @throws Error if the file cannot be read as ONNX.
-ModelInfo InspectModel(const std::filesystem::path& path);
+/// Describes a model without compiling it, so also one with unsupported operators.
+/// @throws Error if the file cannot be read.
+ModelInfo InspectModel(const ModelSource& source);
+inline ModelInfo InspectModel(const std::filesystem::path& path) {
+  return InspectModel(ModelSource{path});
+}
 
 }  // namespace ridgeline

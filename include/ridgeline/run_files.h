@@ -30,7 +30,8 @@ struct Sample {
 };
 
 /// The samples in a folder, in the order of their names. Each is a folder of files that are named
-/// after inputs, a run config, or a tensor file for the input called `input`.
+/// after inputs, a .npz file of such arrays, a run config, or a tensor file for the input called
+/// `input`.
 /// @throws InvalidError if a folder is empty or cannot be read.
 std::vector<Sample> ListSamples(const std::filesystem::path& directory, const std::string& input,
                                 Notes* notes = nullptr);

@@ -27,6 +27,8 @@ struct Work {
   /// The part of `executed_flops` that precision "i16" runs in integers.
   double fixed_point_flops = 0;
   double recomputed_flops = 0;  ///< The part of those that the guard computed again in f32.
+  double int8_flops = 0;        ///< The part of `executed_flops` in exact products of bytes.
+  double int16_flops = 0;       ///< The same for 16 bits.
   double weight_bytes = 0;      ///< The constants that it reads, as the kernel stores them.
   double activation_bytes = 0;  ///< Its other inputs and its outputs, each element once.
 

@@ -1,6 +1,6 @@
 /// @file
-/// Tensors in files. The extension gives the format: .npy, .pb (an ONNX TensorProto), .bin or .raw
-/// (little-endian elements), and otherwise text. docs/files.md describes them.
+/// Tensors in files. The extension gives the format: .npy, .npz, .pb (an ONNX TensorProto), .bin or
+/// .raw (little-endian elements), and otherwise text. docs/files.md describes them.
 #pragma once
 
 #include <cstdint>
@@ -48,10 +48,11 @@ using TensorFiles = std::map<std::string, TensorFile>;
 /// Lines that tell the user what was assumed or ignored.
 using Notes = std::vector<std::string>;
 
-/// Whether the file stores its own type and shape, as .npy and .pb files do.
+/// Whether the file stores its own type and shape, as .npy, .npz and .pb files do.
 bool StoresShape(const std::filesystem::path& path);
 
-/// Reads a row-major tensor. A text or raw file takes its type and shape from `declared`, and the
+/// Reads a row-major tensor. From a .npz file, that is the array with the declared name.
+/// A text or raw file takes its type and shape from `declared`, and the
 /// size of one dynamic axis from its count. @throws Error naming the file and the cause.
 Tensor ReadTensorFile(const TensorFile& file, const TensorInfo& declared = {},
                       Notes* notes = nullptr);

@@ -10,12 +10,16 @@ from ridgeline._core import (
     Inferencer,
     InvalidError,
     Profile,
+    QuantizeReport,
     UnsupportedError,
     __version__,
     compare,
     devices,
+    keygen,
     operators,
+    pack,
     peak,
+    quantize,
 )
 from ridgeline._records import DeviceInfo, ModelHeader, NodePlacement, SupportedOperator, TensorInfo
 
@@ -28,12 +32,16 @@ __all__ = [
     "ModelHeader",
     "NodePlacement",
     "Profile",
+    "QuantizeReport",
     "SupportedOperator",
     "TensorInfo",
     "UnsupportedError",
     "__version__",
     "compare",
     "devices",
+    "keygen",
     "operators",
+    "pack",
     "peak",
+    "quantize",
 ]

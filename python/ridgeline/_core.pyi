@@ -12,6 +12,7 @@ class _SupportsDLPack(Protocol):
     def __dlpack__(self) -> Callable[..., object]: ...
 
 _Path: TypeAlias = str | os.PathLike[str]
+_Bytes: TypeAlias = bytes | bytearray | memoryview
 _Array: TypeAlias = _SupportsDLPack | np.generic
 _Feeds: TypeAlias = Mapping[str, _Array | Sequence[_Array] | None]
 
@@ -31,16 +32,23 @@ class Comparison:
     @property
     def snr(self) -> float: ...
 
+class QuantizeReport:
+    def to_dict(self) -> dict[str, Any]: ...
+    def write_html(self, path: _Path) -> None: ...
+    @property
+    def snr(self) -> float: ...
+
 class Inferencer:
     def __init__(
         self,
-        model: _Path | bytes | bytearray | memoryview,
+        model: _Path | _Bytes,
         device: str = "cpu",
         *,
         precision: str = "f32",
         threads: int | None = None,
         optimize: bool = True,
         strict: bool = False,
+        key: _Bytes | None = None,
         external_data_dir: _Path | None = None,
     ) -> None: ...
     @overload
@@ -68,6 +76,8 @@ class Inferencer:
     @property
     def tensor_names(self) -> list[str]: ...
     @property
+    def fixed_point(self) -> dict[str, dict[str, Any]]: ...
+    @property
     def header(self) -> ModelHeader: ...
     @property
     def metadata(self) -> dict[str, str]: ...
@@ -82,6 +92,34 @@ def compare(
     samples: _Feeds | Iterable[_Feeds],
     outputs: Iterable[str] | None = None,
 ) -> Comparison: ...
+def quantize(
+    model: _Path | _Bytes,
+    samples: _Feeds | Iterable[_Feeds],
+    bits: int | str = 8,
+    output: _Path = ...,
+    *,
+    target_snr: float | None = None,
+    weight_bits: int | None = None,
+    layers: Mapping[str, int | str] | None = None,
+    power_of_two: bool = False,
+    range: str = "min-max",
+    percentile: float = 99.99,
+    equalize: bool = True,
+    bias_correction: bool = True,
+    format: str | None = None,
+    threads: int | None = None,
+    key: _Bytes | None = None,
+    external_data_dir: _Path | None = None,
+    progress: bool | None = None,
+) -> QuantizeReport: ...
+def pack(
+    model: _Path | _Bytes,
+    output: _Path,
+    *,
+    key: _Bytes | None = None,
+    external_data_dir: _Path | None = None,
+) -> None: ...
+def keygen(path: _Path) -> None: ...
 def devices() -> list[DeviceInfo]: ...
 def operators() -> list[SupportedOperator]: ...
 def peak(

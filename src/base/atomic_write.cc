@@ -1,5 +1,6 @@
 #include "base/atomic_write.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -13,19 +14,24 @@
 namespace ridgeline {
 
 void WriteAtomically(const std::filesystem::path& path,
-                     std::initializer_list<std::span<const std::byte>> parts) {
+                     std::initializer_list<std::span<const std::byte>> parts, FileKind kind) {
+  const bool secret = kind == FileKind::kSecret;
   // In the same folder, because a rename cannot cross file systems.
   const std::filesystem::path temporary =
       path.parent_path() / fmt::format(".{}-{:x}.tmp", getpid(), std::random_device()());
   const auto close = [](std::FILE* file) { std::fclose(file); };
-  const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(temporary.c_str(), "wbxe"));
+  const int descriptor =
+      open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, secret ? 0600 : 0666);
+  const std::unique_ptr<std::FILE, decltype(close)> file(descriptor < 0 ? nullptr
+                                                                        : fdopen(descriptor, "wb"));
   bool good = file != nullptr;
   for (const std::span<const std::byte> part : parts) {
     if (part.empty()) continue;
     good = good && std::fwrite(part.data(), part.size(), 1, file.get()) == 1;
   }
   if (good && std::fflush(file.get()) == 0 && fsync(fileno(file.get())) == 0 &&
-      std::rename(temporary.c_str(), path.c_str()) == 0) {
+      renameat2(AT_FDCWD, temporary.c_str(), AT_FDCWD, path.c_str(),
+                secret ? RENAME_NOREPLACE : 0) == 0) {
     return;
   }
   const std::string reason = std::generic_category().message(errno);

@@ -1,6 +1,7 @@
 // What kernels need to know about the processor, beyond what Highway tells.
 #pragma once
 
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #if defined(__x86_64__)
@@ -40,6 +41,8 @@ inline bool HasVnni(bool wide) {
   __get_cpuid_count(7, wide ? 0 : 1, &a, &b, &c, &d);
   return (wide ? c & bit_AVX512VNNI : a & bit_AVXVNNI) != 0;
 }
+#elif defined(__aarch64__)
+inline bool HasNeonDotProduct() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
 #endif
 
 }  // namespace ridgeline

@@ -8,7 +8,7 @@
 #include "base/strided_copy.h"
 #include "base/strides.h"
 #include "base/type_dispatch.h"
-#include "compare/converted.h"
+#include "ops/block_function.h"
 #include "ridgeline/sequence.h"
 
 namespace ridgeline::compare {

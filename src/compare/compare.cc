@@ -7,8 +7,8 @@
 
 #include "base/check.h"
 #include "base/type_dispatch.h"
-#include "compare/converted.h"
 #include "compare/layers.h"
+#include "ops/block_function.h"
 
 namespace ridgeline {
 namespace {
@@ -117,7 +117,7 @@ class Comparer::Impl {
       if (input == nullptr) continue;
       const bool cast =
           input->type != tensor.type() && IsFloat(input->type) && IsFloat(tensor.type());
-      renamed.emplace_back(input->name, cast ? compare::Converted(tensor, input->type) : tensor);
+      renamed.emplace_back(input->name, cast ? Converted(tensor, input->type) : tensor);
     }
     try {
       return WatchAndRun(baseline_, renamed, baseline_layers_);

@@ -1,15 +1,13 @@
-// An imported model, and the ways to get one.
+// An imported model, and the way to get one.
 #pragma once
 
-#include <cstddef>
-#include <filesystem>
 #include <memory>
-#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 #include "base/mapped_file.h"
+#include "formats/model_file.h"
 #include "graph/graph.h"
 #include "ridgeline/model_info.h"
 
@@ -25,10 +23,7 @@ struct Model {
   std::vector<std::shared_ptr<const MappedFile>> files;
 };
 
-// These throw one UnsupportedError that lists every operator that Ridgeline lacks, with its opset.
-Model LoadOnnx(const std::filesystem::path& path,
-               const std::optional<std::filesystem::path>& external_data_dir);
-Model LoadOnnx(std::shared_ptr<const std::vector<std::byte>> bytes,
-               const std::optional<std::filesystem::path>& external_data_dir);
+// Throws one UnsupportedError that lists every operator that Ridgeline lacks, with its opset.
+Model LoadModel(const ModelFile& file);
 
 }  // namespace ridgeline

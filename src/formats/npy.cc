@@ -17,6 +17,7 @@
 #include "base/check.h"
 #include "base/strides.h"
 #include "formats/decode_file.h"
+#include "formats/npz.h"
 
 namespace ridgeline {
 namespace {
@@ -136,7 +137,25 @@ std::string_view Consume(std::string_view& bytes, size_t count, std::string_view
   return front;
 }
 
-Tensor Decode(std::string_view bytes) {
+// Version 1, whose 16-bit length is ample for kMaxRank axes.
+std::string EncodeHeader(const Tensor& tensor) {
+  const auto* code =
+      std::ranges::find(kTypeCodes, tensor.type(), [](const auto& entry) { return entry.first; });
+  std::string sizes;
+  for (const int64_t size : tensor.shape()) sizes += fmt::format("{},", size);
+  std::string text = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}), }}",
+                                 code->second, sizes);
+  constexpr int64_t kPrefix = kMagic.size() + 4;
+  text.resize(RoundUp(kPrefix + std::ssize(text) + 1, kDataAlignment) - kPrefix, ' ');
+  text.back() = '\n';
+  const std::string version_and_length = {1, 0, static_cast<char>(text.size()),
+                                          static_cast<char>(text.size() >> 8)};
+  return std::string(kMagic) + version_and_length + text;
+}
+
+}  // namespace
+
+Tensor DecodeNpy(std::string_view bytes) {
   RIDGELINE_REQUIRE(!bytes.starts_with("PK"), "this is a zip or .npz archive, not a .npy file");
   RIDGELINE_REQUIRE(bytes.starts_with(kMagic), "this is not a .npy file");
   bytes.remove_prefix(kMagic.size());
@@ -160,25 +179,7 @@ Tensor Decode(std::string_view bytes) {
   return tensor;
 }
 
-// Version 1, whose 16-bit length is ample for kMaxRank axes.
-std::string EncodeHeader(const Tensor& tensor) {
-  const auto* code =
-      std::ranges::find(kTypeCodes, tensor.type(), [](const auto& entry) { return entry.first; });
-  std::string sizes;
-  for (const int64_t size : tensor.shape()) sizes += fmt::format("{},", size);
-  std::string text = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}), }}",
-                                 code->second, sizes);
-  constexpr int64_t kPrefix = kMagic.size() + 4;
-  text.resize(RoundUp(kPrefix + std::ssize(text) + 1, kDataAlignment) - kPrefix, ' ');
-  text.back() = '\n';
-  const std::string version_and_length = {1, 0, static_cast<char>(text.size()),
-                                          static_cast<char>(text.size() >> 8)};
-  return std::string(kMagic) + version_and_length + text;
-}
-
-}  // namespace
-
-Tensor ReadNpy(const std::filesystem::path& path) { return DecodeFile(path, Decode); }
+Tensor ReadNpy(const std::filesystem::path& path) { return DecodeFile(path, DecodeNpy); }
 
 void WriteNpy(const std::filesystem::path& path, const Tensor& tensor) {
   RIDGELINE_REQUIRE(SizeOf(tensor.type()) > 0,

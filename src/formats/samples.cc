@@ -4,6 +4,7 @@
 
 #include "base/check.h"
 #include "base/letter_case.h"
+#include "formats/npz.h"
 #include "ridgeline/run_files.h"
 
 namespace ridgeline {
@@ -46,6 +47,9 @@ std::vector<Sample> ListSamples(const fs::path& directory, const std::string& in
       samples.push_back({path, FilesByStem(path)});
     } else if (LowerCase(path.extension().string()) == ".json") {
       samples.push_back({path, ReadRunConfig(path, notes).inputs});
+    } else if (LowerCase(path.extension().string()) == ".npz") {
+      samples.push_back({path});
+      for (const std::string& name : ListNpz(path)) samples.back().inputs.emplace(name, path);
     } else {
       RIDGELINE_REQUIRE(!input.empty(), "the model has no input left for '{}'", path.string());
       samples.push_back({path, {{input, path}}});

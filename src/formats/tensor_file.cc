@@ -8,6 +8,7 @@
 #include "base/strides.h"
 #include "formats/declared_shape.h"
 #include "formats/decode_file.h"
+#include "formats/npz.h"
 #include "formats/number_text.h"
 #include "formats/onnx/tensor_reader.h"
 #include "ridgeline/npy.h"
@@ -15,11 +16,12 @@
 namespace ridgeline {
 namespace {
 
-enum class Format : uint8_t { kNpy, kProto, kRaw, kText };
+enum class Format : uint8_t { kNpy, kNpz, kProto, kRaw, kText };
 
 Format FormatOf(const std::filesystem::path& path) {
   const std::string extension = LowerCase(path.extension().string());
   if (extension == ".npy") return Format::kNpy;
+  if (extension == ".npz") return Format::kNpz;
   if (extension == ".pb") return Format::kProto;
   return extension == ".bin" || extension == ".raw" ? Format::kRaw : Format::kText;
 }
@@ -131,7 +133,7 @@ FileLayout ParseFileLayout(std::string_view name) {
 }
 
 bool StoresShape(const std::filesystem::path& path) {
-  return FormatOf(path) == Format::kNpy || FormatOf(path) == Format::kProto;
+  return FormatOf(path) != Format::kRaw && FormatOf(path) != Format::kText;
 }
 
 Tensor ReadTensorFile(const TensorFile& file, const TensorInfo& declared, Notes* notes) {
@@ -141,7 +143,9 @@ Tensor ReadTensorFile(const TensorFile& file, const TensorInfo& declared, Notes*
       return DecodeElements(bytes, file, declared, notes != nullptr ? *notes : unread);
     });
   }
-  Tensor tensor = FormatOf(file.path) == Format::kNpy ? ReadNpy(file.path) : ReadProto(file.path);
+  Tensor tensor = FormatOf(file.path) == Format::kNpy   ? ReadNpy(file.path)
+                  : FormatOf(file.path) == Format::kNpz ? ReadNpz(file.path, declared.name)
+                                                        : ReadProto(file.path);
   const Shape& wanted = file.shape ? *file.shape : tensor.shape();
   RIDGELINE_REQUIRE(wanted == tensor.shape(), "{} has shape {}, but {} was given for it",
                     file.path.string(), ToString(tensor.shape()), ToString(wanted));
@@ -152,6 +156,7 @@ void WriteTensorFile(const std::filesystem::path& path, const Tensor& tensor) {
   RIDGELINE_REQUIRE(SizeOf(tensor.type()) > 0,
                     "cannot write {}: the tensor is undefined or a sequence", path.string());
   const Format format = FormatOf(path);
+  if (format == Format::kNpz) ThrowUnsupported("cannot write {}: use .npy", path.string());
   if (format == Format::kNpy) {
     WriteNpy(path, tensor);
   } else if (format == Format::kText) {

@@ -153,4 +153,12 @@ void CastElements(const void* from, DataType from_type, void* to, DataType to_ty
   CastFunction(from_type, to_type)(&source, static_cast<std::byte*>(to), 0, 1, count);
 }
 
+Tensor Converted(const Tensor& x, DataType type) {
+  if (x.type() == type) return x.Contiguous();
+  Tensor result(type, x.shape());
+  if (x.size() == 0) return result;
+  CastElements(x.Contiguous().raw_data(), x.type(), result.raw_data(), type, x.size());
+  return result;
+}
+
 }  // namespace ridgeline

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "ops/expression.h"
+#include "ridgeline/tensor.h"
 
 namespace ridgeline {
 
@@ -26,5 +27,8 @@ BlockFunction PlainBlockFunction(Function function, DataType argument, DataType 
 
 // Casts `count` consecutive elements.
 void CastElements(const void* from, DataType from_type, void* to, DataType to_type, int64_t count);
+
+// The same values, row-major and of type `type`. It copies only if it must.
+Tensor Converted(const Tensor& x, DataType type);
 
 }  // namespace ridgeline

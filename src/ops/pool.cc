@@ -10,12 +10,14 @@
 namespace ridgeline {
 namespace {
 
-using MaxPoolTypes = FloatTypes::With<int8_t, uint8_t>;
+using MaxPoolTypes = FloatTypes::With<int8_t, uint8_t, int16_t, uint16_t>;
+using AveragedTypes = FloatTypes::With<int32_t>;
 
-Dims PooledShape(Facts inputs, const Window& window, bool takes_bytes) {
+Dims PooledShape(Facts inputs, const Window& window, bool takes_maxima) {
   RequireInputCount(inputs, 1, 1);
   const Fact& x = *inputs[0];
-  RIDGELINE_REQUIRE(IsFloat(x.type) || (takes_bytes && MaxPoolTypes::Contains(x.type)),
+  RIDGELINE_REQUIRE(IsFloat(x.type) || (takes_maxima ? MaxPoolTypes::Contains(x.type)
+                                                     : AveragedTypes::Contains(x.type)),
                     "cannot pool elements of type {}", NameOf(x.type));
   return window.OutputShape(x);
 }
@@ -101,7 +103,7 @@ void Pool::Compute(std::span<const Tensor> inputs, std::span<const Tensor> outpu
   if (kind == Kind::kMax) {
     Dispatch(MaxPoolTypes(), x.type(), [&]<class T>() { TakeMaxima<T>(*this, x, outputs[0]); });
   } else {
-    Dispatch(FloatTypes(), x.type(), [&]<class T>() { TakeAverages<T>(*this, x, outputs[0]); });
+    Dispatch(AveragedTypes(), x.type(), [&]<class T>() { TakeAverages<T>(*this, x, outputs[0]); });
   }
 }
 

@@ -7,7 +7,8 @@
 
 namespace ridgeline {
 
-// Pooling of x[batch, channels, spatial...]. Global pooling is a Reduce.
+// Pooling of x[batch, channels, spatial...]. Global pooling is a Reduce. An average of int32 is
+// rounded towards zero.
 class Pool final : public PlainOp {
  public:
   enum class Kind : uint8_t {

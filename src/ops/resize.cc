@@ -213,14 +213,27 @@ ResizeTable TableOf(const Resize& resize, const AxisGeometry& axis) {
   return table;
 }
 
+// The first tap takes what the others leave.
+void RoundWeights(int bits, ResizeTable& table) {
+  const std::span weights(table.weights);
+  for (size_t first = 0; first < weights.size(); first += table.taps) {
+    weights[first] = 1;
+    for (double& weight : weights.subspan(first + 1, table.taps - 1)) {
+      weight = std::ldexp(std::floor(std::ldexp(weight, bits) + 0.5), -bits);
+      weights[first] -= weight;
+    }
+  }
+}
+
 }  // namespace
 
 std::string Resize::Attributes() const {
   constexpr const char* kModes[] = {"nearest", "linear", "cubic"};
   return fmt::format(
-      "{} coordinates={} rounding={} aspect={} axes={} cubic_coefficient={} extrapolation={}{}{}",
+      "{} coordinates={} rounding={} aspect={} axes={} cubic_coefficient={} extrapolation={} "
+      "weight_bits={}{}{}",
       kModes[static_cast<int>(mode)], static_cast<int>(coordinates), static_cast<int>(rounding),
-      static_cast<int>(aspect), ToString(axes), cubic_coefficient, extrapolation,
+      static_cast<int>(aspect), ToString(axes), cubic_coefficient, extrapolation, weight_bits,
       exclude_outside ? " exclude_outside" : "", antialias ? " antialias" : "");
 }
 
@@ -255,6 +268,7 @@ std::vector<ResizeTable> Resize::Tables(const Shape& input, const Tensor& target
       geometry[i].region_end = bounds[resized.size() + i];
     }
     tables[resized[i]] = TableOf(*this, geometry[i]);
+    if (weight_bits > 0) RoundWeights(weight_bits, tables[resized[i]]);
   }
   return tables;
 }

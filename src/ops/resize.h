@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "graph/op.h"
@@ -37,6 +39,10 @@ class Resize final : public PlainOp {
     kUnshiftedHalfPixel,  // (position + 0.5) / scale.
     kCrop,
   };
+  // As ONNX calls them.
+  static constexpr std::array<std::string_view, 7> kCoordinateNames = {
+      "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+      "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"};
   enum class Rounding : uint8_t { kHalfDown, kHalfUp, kFloor, kCeil, kCeilIfShrinking };
   // Whether sizes are met exactly, or are bounds for one scale that all of `axes` share.
   enum class Aspect : uint8_t { kStretch, kNotLarger, kNotSmaller };
@@ -62,6 +68,8 @@ class Resize final : public PlainOp {
   double extrapolation = 0;
   bool exclude_outside = false;  // Whether taps beyond the edges are dropped rather than clamped.
   bool antialias = false;
+  // If not 0, weights are rounded to this many bits after the point, and still add up to 1.
+  int weight_bits = 0;
 };
 
 }  // namespace ridgeline

@@ -5,6 +5,7 @@
 
 #include "base/strided_copy.h"
 #include "base/type_dispatch.h"
+#include "ops/block_function.h"
 #include "ops/extremes.h"
 #include "ops/resize.h"
 
@@ -21,13 +22,6 @@ T FromDouble(double value) {
   } else {
     return static_cast<T>(value);
   }
-}
-
-Tensor ToDoubles(const Tensor& x) {
-  Tensor result(DataType::kF64, x.shape());
-  Dispatch(NumberTypes(), x.type(),
-           [&]<class T>() { std::copy_n(x.data<T>(), x.size(), result.data<double>()); });
-  return result;
 }
 
 Tensor FromDoubles(const Tensor& x, DataType type) {
@@ -82,7 +76,7 @@ void Resize::Compute(std::span<const Tensor> inputs, std::span<const Tensor> out
   const Tensor& x = inputs[kX];
   const Tensor& out = outputs[0];
   const std::vector<ResizeTable> tables = Tables(x.shape(), inputs[kTarget], inputs[kRegion]);
-  Tensor result = mode == Mode::kNearest ? x : ToDoubles(x);
+  Tensor result = mode == Mode::kNearest ? x : Converted(x, DataType::kF64);
   // Shrinking first keeps every step no larger than the input or the output.
   for (const bool growing : {false, true}) {
     for (size_t axis = tables.size(); axis-- > 0;) {

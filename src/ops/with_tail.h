@@ -24,9 +24,9 @@ class WithTail final : public FusedOp {
   std::vector<Fact> Infer(Facts inputs) const override;
   std::vector<Value*> Decompose(Builder& builder, std::span<Value* const> inputs) const override;
 
-  std::shared_ptr<const Op> head;  // A MatMul, Conv or Norm.
+  std::shared_ptr<const Op> head;  // A product, a convolution or a Norm.
   size_t head_inputs;
-  Expression tail;  // Its result has the type of the head's output.
+  Expression tail;  // Its result has the type of the head's output, unless that is integers.
 };
 
 }  // namespace ridgeline

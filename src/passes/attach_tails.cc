@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "ops/elementwise.h"
+#include "ops/integer_product.h"
 #include "ops/with_tail.h"
 #include "passes/passes.h"
 #include "passes/patterns.h"
@@ -10,8 +11,10 @@ namespace ridgeline {
 namespace {
 
 bool CanTake(const Value* head, const Value* tail) {
-  return IsHead(head) && head->fact.type == tail->fact.type && head->fact.shape &&
-         tail->fact.shape && head->fact.rank() == tail->fact.rank() && !IsRepeatedIn(head, tail);
+  const bool takes_type =
+      head->fact.type == tail->fact.type || head->MadeBy<IntegerProduct>() != nullptr;
+  return IsHead(head) && takes_type && head->fact.shape && tail->fact.shape &&
+         head->fact.rank() == tail->fact.rank() && !IsRepeatedIn(head, tail);
 }
 
 Value* Attach(Value* value, Builder& builder) {

@@ -1,4 +1,5 @@
 // (head(x, weights) + bias) * scale becomes head(x, weights * scale) + bias * scale.
+#include "base/type_dispatch.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
@@ -34,7 +35,8 @@ std::optional<Tensor> ScaleOfWeights(const Value* head, const Tensor& scale) {
 // Shared weights stay as they are, since scaling them would store them twice.
 bool HasOwnWeights(const Value* head) {
   return IsHead(head) && head->MadeBy<Norm>() == nullptr && head->uses == 1 && head->fact.shape &&
-         InputOf(head, 1)->fact.is_constant() && InputOf(head, 1)->uses == 1;
+         InputOf(head, 1)->fact.is_constant() && IsFloat(InputOf(head, 1)->fact.type) &&
+         InputOf(head, 1)->uses == 1;
 }
 
 Value* Fold(const Value* value, Builder& builder) {

@@ -8,4 +8,7 @@ namespace ridgeline {
 // and order of its outputs, stay as they are.
 void Optimize(Graph& graph);
 
+// Only those that find activations, norms and softmax. Constants must be folded.
+void Canonicalize(Graph& graph);
+
 }  // namespace ridgeline

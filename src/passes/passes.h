@@ -9,7 +9,7 @@ namespace ridgeline {
 void WidenHalves(Graph& graph);
 
 // Evaluates what depends only on constants, and turns shape arithmetic into constants or into
-// Dimensions nodes over the graph's inputs.
+// Dimensions nodes over the graph's inputs. Weights that are integers stay so.
 void FoldConstants(Graph& graph);
 
 // Inlines each branch that is sure to be taken, and moves captured values that have become
@@ -21,6 +21,15 @@ void RestoreBatchAxes(Graph& graph);
 
 // Drops nodes that change nothing, and joins neighbouring transposes and reshapes.
 void RemoveIdentities(Graph& graph);
+
+// Moves views, max pools, gathers and the like from dequantised tensors to their integers.
+void SinkDequantize(Graph& graph);
+
+// Makes a product of two dequantised tensors a product of their integers.
+void MultiplyIntegers(Graph& graph);
+
+// Makes the quantisation of a sum of scaled integers one Rescale.
+void RecognizeRescales(Graph& graph);
 
 // Keeps one of the nodes that have the same op and inputs.
 void MergeDuplicates(Graph& graph);
@@ -67,6 +76,9 @@ void SplitSparseWindows(Graph& graph);
 
 // Joins elementwise nodes whose results nothing else reads.
 void MergeElementwise(Graph& graph);
+
+// Joins a Rescale to the integer product before it.
+void AttachRescales(Graph& graph);
 
 // Joins an elementwise node to the matmul, conv or norm before it.
 void AttachTails(Graph& graph);

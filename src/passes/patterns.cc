@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/block_matmul.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
+#include "ops/integer_product.h"
 #include "ops/matmul.h"
 #include "ops/norm.h"
 #include "ops/transposed_conv.h"
@@ -63,7 +65,8 @@ std::optional<Application> WithConstant(const Value* value, Function function) {
 
 bool IsHead(const Value* value) {
   return value->MadeBy<MatMul>() != nullptr || value->MadeBy<Conv>() != nullptr ||
-         value->MadeBy<TransposedConv>() != nullptr || value->MadeBy<Norm>() != nullptr;
+         value->MadeBy<TransposedConv>() != nullptr || value->MadeBy<Norm>() != nullptr ||
+         value->MadeBy<IntegerProduct>() != nullptr || value->MadeBy<BlockMatMul>() != nullptr;
 }
 
 bool SwapsLastAxes(const Value* value) {

@@ -7,6 +7,7 @@
 #include "base/type_dispatch.h"
 #include "ops/elementwise.h"
 #include "ops/evaluate.h"
+#include "ops/quantize.h"
 #include "passes/patterns.h"
 
 namespace ridgeline {
@@ -54,8 +55,9 @@ std::unordered_set<const Value*> RoundingSensitiveValues(const Graph& graph) {
   for (auto place = graph.nodes().rbegin(); place != graph.nodes().rend(); ++place) {
     const Node& node = *place;
     const auto* elementwise = node.op->As<Elementwise>();
-    const bool jumps = elementwise != nullptr &&
-                       std::ranges::any_of(elementwise->expression.instructions(), Jumps);
+    const bool jumps = elementwise != nullptr
+                           ? std::ranges::any_of(elementwise->expression.instructions(), Jumps)
+                           : node.op->As<Quantize>() != nullptr;
     // Long sums have no exact result to keep.
     const bool passes_on = std::ranges::any_of(node.outputs, [&](const Value* output) {
       return sensitive.contains(output) && !IsHead(output) && output->MadeBy<FusedOp>() == nullptr;

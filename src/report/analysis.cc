@@ -56,8 +56,10 @@ Traffic StepTraffic(const Roofline& roofline, const TimedStep& step, double mode
 // Work that the guard does again is a loss, so it adds nothing to the roof.
 double LeastArithmetic(const Roofline& roofline, const TimedStep& step) {
   const Work& work = step.work;
-  const double others = work.executed_flops - work.fixed_point_flops;
-  return (work.fixed_point_flops / roofline.i16.gops + others / RoofFor(roofline, step.type).gops) /
+  const double halves = work.fixed_point_flops + work.int16_flops;
+  const double others = work.executed_flops - halves - work.int8_flops;
+  return (work.int8_flops / roofline.int8.gops + halves / roofline.i16.gops +
+          others / RoofFor(roofline, step.type).gops) /
          kGiga;
 }
 

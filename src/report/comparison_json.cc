@@ -8,12 +8,7 @@ namespace ridgeline {
 namespace {
 
 using report::Json;
-
-// JSON has no infinities, and here their sign matters.
-Json Number(double value) {
-  if (std::isfinite(value)) return value;
-  return value > 0 ? "inf" : "-inf";
-}
+using report::Number;
 
 Json TextOrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
 

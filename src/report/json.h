@@ -1,6 +1,7 @@
 // What the reports in JSON share.
 #pragma once
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <string>
 
@@ -13,6 +14,12 @@ using Json = nlohmann::ordered_json;
 // Names in a model need not be UTF-8.
 inline std::string Dump(const Json& json, int indent) {
   return json.dump(indent, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
+}
+
+// JSON has no infinities, and for an SNR their sign matters.
+inline Json Number(double value) {
+  if (std::isfinite(value)) return value;
+  return value > 0 ? "inf" : "-inf";
 }
 
 inline Json FromType(DataType type) {
@@ -31,6 +38,8 @@ inline void AddArithmetic(const Work& work, Json& json) {
   json.update({{"flops", work.flops},
                {"executed_flops", work.executed_flops},
                {"fixed_point_flops", work.fixed_point_flops},
+               {"int8_flops", work.int8_flops},
+               {"int16_flops", work.int16_flops},
                {"recomputed_flops", work.recomputed_flops},
                {"recomputed_share", work.RecomputedShare()}});
 }

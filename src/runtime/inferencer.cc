@@ -49,8 +49,7 @@ class Inferencer::Impl {
         weights(options.weight_allocator != nullptr ? options.weight_allocator
                                                     : std::make_shared<BumpAllocator>()),
         devices(runtime::OpenDevices(options.device, {threads, *weights})),
-        model(options.bytes != nullptr ? LoadOnnx(options.bytes, options.external_data_dir)
-                                       : LoadOnnx(options.path, options.external_data_dir)),
+        model(LoadModel(ModelFile(options.source))),
         environment{model,          devices,  precision, options.optimize,
                     options.strict, *weights, results,   workspaces},
         plans(environment) {}
@@ -77,7 +76,6 @@ const Tensor& NamedTensors::Get(std::string_view name) const {
 }
 
 Inferencer::Inferencer(const Options& options) {
-  RIDGELINE_REQUIRE(options.bytes != nullptr || !options.path.empty(), "no model was given");
   const auto start = runtime::Clock::now();
   impl_ = ReportingLackOfMemory("loading", [&] { return std::make_shared<Impl>(options); });
   impl_->load_seconds = runtime::Seconds(runtime::Clock::now() - start);
@@ -125,20 +123,30 @@ const std::string& Inferencer::PrecisionName() const { return impl_->precision_n
 int Inferencer::Threads() const { return impl_->threads.threads(); }
 
 Inferencer::Builder& Inferencer::Builder::WithModel(std::filesystem::path path) {
-  options_.path = std::move(path);
-  options_.bytes = nullptr;
+  options_.source.path = std::move(path);
+  options_.source.bytes = nullptr;
   return *this;
 }
 
 Inferencer::Builder& Inferencer::Builder::WithModelBytes(std::span<const std::byte> bytes) {
-  options_.bytes = ReportingLackOfMemory("copying", [&] {
+  options_.source.bytes = ReportingLackOfMemory("copying", [&] {
     return std::make_shared<const std::vector<std::byte>>(bytes.begin(), bytes.end());
   });
   return *this;
 }
 
 Inferencer::Builder& Inferencer::Builder::WithExternalDataDir(std::filesystem::path directory) {
-  options_.external_data_dir = std::move(directory);
+  options_.source.external_data_dir = std::move(directory);
+  return *this;
+}
+
+Inferencer::Builder& Inferencer::Builder::WithKey(std::string key) {
+  options_.source.key = std::move(key);
+  return *this;
+}
+
+Inferencer::Builder& Inferencer::Builder::WithSource(ModelSource source) {
+  options_.source = std::move(source);
   return *this;
 }
 

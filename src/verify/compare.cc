@@ -8,7 +8,7 @@
 
 #include "base/type_dispatch.h"
 #include "compare/agreement.h"
-#include "compare/converted.h"
+#include "ops/block_function.h"
 
 namespace ridgeline {
 namespace {
@@ -49,8 +49,8 @@ Comparison Compare(const std::string& name, const Tensor& actual, const Tensor& 
             fmt::format("it is {}{}, not {}{}", NameOf(actual.type()), ToString(actual.shape()),
                         NameOf(expected.type()), ToString(expected.shape()))};
   }
-  const Tensor got = compare::Converted(actual, DataType::kF64);
-  const Tensor wanted = compare::Converted(expected, DataType::kF64);
+  const Tensor got = Converted(actual, DataType::kF64);
+  const Tensor wanted = Converted(expected, DataType::kF64);
   Comparison result = Measure(name, actual, expected);
   int64_t wrong = 0;
   int64_t first_wrong = 0;

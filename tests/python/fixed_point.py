@@ -3,17 +3,13 @@
 import numpy as np
 import pytest
 
-import ridgeline
 from graphs import load
+from instruction_sets import select_or_skip
 
 
 @pytest.fixture(autouse=True, params=["avx512", "avx2"])
 def instruction_set(request, monkeypatch):
-    monkeypatch.setenv("RIDGELINE_SIMD", request.param)
-    try:
-        ridgeline.devices()
-    except ridgeline.UnsupportedError:
-        pytest.skip(f"this processor has no {request.param}")
+    select_or_skip(request.param, monkeypatch)
 
 
 def load_i16(model, threads=1):

@@ -6,21 +6,17 @@ import os
 import numpy as np
 import pytest
 
-import ridgeline
 from graphs import assert_same, build, load, random
+from instruction_sets import INSTRUCTION_SETS, select_or_skip
 
 SEEDS = range(40)
 # Around the edges of vectors, panels, register tiles and depth blocks.
 SIZES = (1, 2, 3, 5, 7, 8, 13, 16, 17, 24, 31, 33, 48, 64, 65, 100, 130)
 
 
-@pytest.fixture(autouse=True, params=["avx512", "avx2", "neon", "baseline"])
+@pytest.fixture(autouse=True, params=INSTRUCTION_SETS)
 def instruction_set(request, monkeypatch):
-    monkeypatch.setenv("RIDGELINE_SIMD", request.param)
-    try:
-        ridgeline.devices()
-    except ridgeline.UnsupportedError:
-        pytest.skip(f"this processor has no {request.param}")
+    select_or_skip(request.param, monkeypatch)
 
 
 def compare(nodes, feeds, constants=None, *, dynamic=False, snr=105):

@@ -151,13 +151,13 @@ def test_a_crop_fills_what_lies_outside():
 @pytest.mark.parametrize("images", [1, 3])
 def test_plain_kernels_in_slices(images):
     feeds = {"x": random(images, 8, 40, 50), "grid": random(images, 30, 20, 2)}
-    feeds |= {"bytes": random(images, 8, 40, 50, dtype=np.uint8), "boxes": random(60, 4) * 20}
+    feeds |= {"doubles": random(images, 8, 40, 50, dtype=np.float64), "boxes": random(60, 4) * 20}
     feeds["which"] = np.arange(60) % images
     for nodes in (
         *(f"y, i = TopK<axis={axis}>(x, k)" for axis in (0, 2, -1)),
         "v, y = TopK(x, k)",
         "y = GridSample(x, grid)",
-        "y = MaxPool<kernel_shape=[2,3]>(bytes)",
+        "y = MaxPool<kernel_shape=[2,3]>(doubles)",
         "y = RoiAlign<output_height=3, output_width=2>(x, boxes, which)",
     ):
         assert "sliced plain" in compare(nodes, feeds, {"k": [images]})

@@ -10,11 +10,14 @@ NOT_IN_ONNX_RUNTIME = {
     *("CausalConvWithState", "DequantizePacked", "Expm1", "GeGLU", "GroupedMatMul"),
     *("LinearAttention", "Log1p", "LogCumSumExp", "Pack", "SwiGLU", "Unpack"),
 }
+# They do not round the tensors inside them. test_quantized_models.py has them.
+MORE_EXACT_THAN_ONNX_RUNTIME = {"DynamicQuantizeLSTM", "QAttention", "QEmbedLayerNormalization"}
 
 
 def test_every_operator_has_a_case():
     covered = {case.operator for case in cases("small").values()}
-    assert {operator.type for operator in ridgeline.operators()} - covered == NOT_IN_ONNX_RUNTIME
+    foreign = {entry.type for entry in ridgeline.operators() if entry.domain != "ridgeline"}
+    assert foreign - covered == NOT_IN_ONNX_RUNTIME | MORE_EXACT_THAN_ONNX_RUNTIME
 
 
 @pytest.fixture(scope="module")

@@ -1,11 +1,10 @@
-"""The quantisation operators, and models that ONNX Runtime's tools have quantised."""
+"""The quantisation operators."""
 
 import ml_dtypes
 import numpy as np
 import onnx
 import onnx.reference
 import pytest
-from onnxruntime import quantization
 
 import ridgeline
 from graphs import Constant, build, build_op, check, check_op, load, random
@@ -159,47 +158,6 @@ def test_dequantize_packed(name, elements, size, rows):
     model, feeds = build_op("DequantizePacked", x, opset=29, **attributes)
     (expected,) = onnx.reference.ReferenceEvaluator(model).run(None, feeds)
     check(model, feeds, {"y0": expected}, tolerance=1e-6)
-
-
-NETWORKS = {
-    "cnn": (
-        """a = Conv<pads=[1, 1, 1, 1]>(x, w1, b1)  r = Relu(a)
-           p = MaxPool<kernel_shape=[2, 2], strides=[2, 2]>(r)  y = Conv(p, w2)""",
-        (1, 3, 12, 12),
-        {"w1": random(16, 3, 3, 3), "b1": random(16), "w2": random(8, 16, 3, 3)},
-    ),
-    "transformer": (
-        """n = LayerNormalization(x, gain)  q = MatMul(n, wq)  k = MatMul(n, wk)
-           t = Transpose<perm=[0, 2, 1]>(k)  s = MatMul(q, t)  p = Softmax(s)
-           v = MatMul(p, n)  o = MatMul(v, wo)  y = Add(o, x)""",
-        (1, 9, 32),
-        {"gain": random(32)} | {f"w{n}": random(32, 32, seed=ord(n)) / 9 for n in "qko"},
-    ),
-}
-
-
-class Samples(quantization.CalibrationDataReader):
-    def __init__(self, feeds):
-        self.feeds = iter([feeds])
-
-    def get_next(self):
-        return next(self.feeds, None)
-
-
-@pytest.mark.parametrize("network", NETWORKS)
-@pytest.mark.parametrize("form", ["dynamic", "qdq", "qdq per channel"])
-def test_models_quantized_by_onnx_runtime(network, form, tmp_path):
-    text, shape, constants = NETWORKS[network]
-    feeds = {"x": random(*shape)}
-    model = onnx.shape_inference.infer_shapes(build(text, feeds, constants=constants))
-    path = tmp_path / "quantized.onnx"
-    if form == "dynamic":
-        quantization.quantize_dynamic(model, path, weight_type=quantization.QuantType.QUInt8)
-    else:
-        quantization.quantize_static(model, path, Samples(feeds), per_channel="channel" in form)
-    # A float sum that differs in its last bit can move a value by one step.
-    net = check(onnx.load(path), feeds, snr=45)
-    assert "reference" not in {node.device for node in net.placement()}
 
 
 @pytest.mark.parametrize(

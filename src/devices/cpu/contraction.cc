@@ -46,10 +46,7 @@ Contraction::Contraction(const Machine& machine, BindContext& context, const Pac
       rows_(ElementCount(shape_.row_sizes)),
       depth_(std::ssize(shape_.segment_offsets) * shape_.segment_length),
       panels_(CeilDivide(shape_.columns, machine.simd.panel_columns)) {
-  LoopNest rows = LoopNest::Merge(shape_.row_sizes, {shape_.row_strides},
-                                  RowMajorOrder(shape_.row_sizes.size()), 1);
-  shape_.row_sizes = std::move(rows.sizes);
-  shape_.row_strides = std::move(rows.strides[0]);
+  shape_.MergeRows();
   CutDepth(weights);
   CutTasks(weights.fixed ? sizeof(int16_t) : sizeof(float));
   const int64_t block_rows = BlockRows();
@@ -79,9 +76,10 @@ int64_t Contraction::BlockRows() const {
 }
 
 void Contraction::CutDepth(const PackedWeights& weights) {
-  if (weights.fixed || weights.balance) {
-    const int64_t most =
-        weights.fixed ? weights.fixed->block_depth() : weights.balance->block_depth();
+  if (weights.fixed || weights.balance || weights.coded) {
+    const int64_t most = weights.fixed     ? weights.fixed->block_depth()
+                         : weights.balance ? weights.balance->block_depth()
+                                           : depth_;
     offsets_ = {0};
     for (int64_t start = 0; start < depth_; start += most) {
       depth_blocks_.push_back({0, 1, std::min(most, depth_ - start), start});
@@ -194,16 +192,6 @@ void Contraction::RunRows(const Invocation& invocation, const float* a, const fl
   }
 }
 
-void Contraction::FindRows(const float* a, int64_t first, int64_t count, const float** rows) const {
-  const int64_t run = shape_.row_sizes.back();
-  const int64_t stride = shape_.row_strides.back();
-  for (int64_t done = 0; done < count;) {
-    const float* start = a + OffsetOf(first + done, shape_.row_sizes, shape_.row_strides);
-    const int64_t length = std::min(count - done, run - (first + done) % run);
-    for (int64_t i = 0; i < length; ++i) rows[done++] = start + i * stride;
-  }
-}
-
 Contraction::Rectangle Contraction::RectangleOf(int64_t task) const {
   const int64_t row_block = task / chunks_ % row_blocks_;
   const int64_t group = task / chunks_ / row_blocks_;
@@ -270,6 +258,7 @@ void Contraction::MultiplyPanel(FixedProduct& product, const PackedWeights& weig
   }
   if (narrow_) return simd.multiply_narrow(product, depth_);
   if (weights.fixed) return machine_.fixed->multiply_panel(product);
+  if (weights.coded) return simd.multiply_coded_panel(product, *weights.coded);
   if (!weights.balance) return simd.multiply_panel(product);
   product.column_terms =
       &weights.balance->Terms(&block - depth_blocks_.data(), column / simd.panel_columns);
@@ -283,11 +272,12 @@ void Contraction::RunTask(const Invocation& invocation, const float* a, const fl
   const int64_t padded_columns = RoundUp(shape_.columns, simd.lanes);
   const auto panel_at = [&](int64_t column, const DepthBlock& block) {
     if (weights.fixed) return weights.fixed->Panel(column, block.start, area.product.b_index);
+    if (weights.coded) return packed_b + column * weights.coded->ColumnSize();
     return packed_b + (area.product.b_index * padded_columns + column) * depth_ +
            block.start * std::min(simd.panel_columns, padded_columns - column);
   };
   const float* a_rows[kMaxBlockRows];
-  FindRows(a + area.product.a_offset, area.first_row, area.rows, a_rows);
+  shape_.FindRows(a + area.product.a_offset, area.first_row, area.rows, a_rows);
   RowTerms row_terms[kMaxBlockRows];
   FixedProduct product{
       {.a_rows = a_rows, .rows = area.rows, .c_stride = shape_.output_stride, .cold = task.cold}};

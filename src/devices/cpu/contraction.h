@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "devices/cpu/contraction_shape.h"
 #include "devices/cpu/machine.h"
 #include "devices/cpu/packing.h"
 #include "devices/cpu/tail.h"
@@ -19,27 +20,6 @@ inline constexpr int64_t kMaxBlockRows = 384;
 void MultiplyBlock(const Simd& simd, const float* a, int64_t a_stride, const float* b, float* c,
                    int64_t c_stride, int64_t rows, int64_t depth, int64_t columns,
                    const float* next_b);
-
-// A set of products of one size, as in a batch or the groups of a convolution. Each writes its own
-// rectangle of one output matrix.
-struct ContractionShape {
-  struct Product {
-    int64_t a_offset;
-    int64_t b_index;  // Which packed matrix.
-    int64_t first_row;
-    int64_t first_column;
-  };
-
-  // Row m of `a` starts at OffsetOf(m, row_sizes, row_strides), and is made of these segments.
-  Shape row_sizes;
-  Strides row_strides;
-  std::vector<int64_t> segment_offsets;
-  int64_t segment_length;
-  int64_t columns;
-  std::vector<Product> products;
-  int64_t output_stride;
-  bool profiled = true;  // Of a step's contractions, just one may correct its work.
-};
 
 class Contraction {
  public:
@@ -97,7 +77,6 @@ class Contraction {
                      int64_t column) const;
   void QueueRows(const float* a, const Rectangle& area, const DepthBlock& block,
                  PrefetchQueue& queue) const;
-  void FindRows(const float* a, int64_t first, int64_t count, const float** rows) const;
   void RunTask(const Invocation& invocation, const float* a, const float* packed_b,
                const PackedWeights& weights, const Task& task, int thread) const;
 

@@ -5,7 +5,7 @@
 namespace ridgeline::cpu {
 namespace {
 
-constexpr float kZero = 0;
+constexpr int64_t kSpareBytes = 4;
 
 Layout OneLine(Layout image) {
   image.shape[0] = image.shape[2] = 1;
@@ -35,31 +35,35 @@ ConvImage::ConvImage(const Machine& machine, BindContext& context, const Window&
     return;
   }
   layout_ = {source_.type, padded, DenseStrides(padded, order)};
-  scratch_ = {context, static_cast<int64_t>(layout_.bytes())};
+  scratch_ = {context, static_cast<int64_t>(layout_.bytes()) + kSpareBytes};
   copy_.emplace(machine, source_, layout_, begin);
   begin[2] = 0;
-  if (window.rank() > 1) line_copy_.emplace(machine, OneLine(source_), OneLine(layout_), begin);
+  if (window.rank() == 1) return;
+  const Layout line = OneLine(layout_);
+  line_copy_.emplace(machine, OneLine(source_), line, begin);
+  line_fill_.emplace(Layout{line.type, line.shape, Strides(line.rank(), 0)}, line);
 }
 
-const float* ConvImage::Whole(const Invocation& invocation) const {
-  if (!copy_) return invocation.Input<float>(0);
-  copy_->Run(invocation.inputs[0], &kZero, scratch_.In(invocation));
-  return reinterpret_cast<const float*>(scratch_.In(invocation));
+const std::byte* ConvImage::Whole(const Invocation& invocation, const void* fill) const {
+  if (!copy_) return invocation.inputs[0];
+  copy_->Run(invocation.inputs[0], fill, scratch_.In(invocation));
+  return scratch_.In(invocation);
 }
 
 void ConvImage::DescribeBands(BandOffer& offer) const {
   offer.window = lines_;
   if (IsDenseIn(source_, OrderWithInnermost(source_.rank(), 1))) offer.ReadByRows(0);
-  if (copy_) offer.scratch_row_bytes = layout_.strides[2] * sizeof(float);
+  if (copy_) offer.scratch_row_bytes = layout_.strides[2] * SizeOf(layout_.type) + kSpareBytes;
 }
 
-void ConvImage::ForBand(const Invocation& invocation,
-                        FunctionRef<void(const float*, int64_t, int64_t)> body) const {
+void ConvImage::ForBand(const Invocation& invocation, const void* fill,
+                        FunctionRef<void(const std::byte*, int64_t, int64_t)> body) const {
   const Band& band = *invocation.band;
-  const auto* input = invocation.Input<float>(0);
+  const std::byte* input = invocation.inputs[0];
   if (!copy_) return body(input, band.begin * band_row_, band.end * band_row_);
-  auto* strip = reinterpret_cast<float*>(invocation.scratch);
-  const int64_t line_size = layout_.strides[2];
+  std::byte* strip = invocation.scratch;
+  const auto size = static_cast<int64_t>(SizeOf(layout_.type));
+  const int64_t line_size = layout_.strides[2] * size;
   for (int64_t begin = band.begin, end = 0; begin < band.end; begin = end) {
     const int64_t image = begin / lines_.output;
     end = std::min(band.end, (image + 1) * lines_.output);
@@ -67,14 +71,13 @@ void ConvImage::ForBand(const Invocation& invocation,
     for (int64_t i = 0; i < (end - begin - 1) * lines_.stride + lines_.extent(); ++i) {
       const int64_t line = first + i - lines_.pad_begin;
       if (line < 0 || line >= lines_.input) {
-        std::fill_n(strip + i * line_size, line_size, kZero);
+        line_fill_->Run(static_cast<const std::byte*>(fill), strip + i * line_size);
       } else {
-        const float* from = input + image * source_.strides[0] + line * source_.strides[2];
-        line_copy_->RunHere(reinterpret_cast<const std::byte*>(from), &kZero,
-                            reinterpret_cast<std::byte*>(strip + i * line_size));
+        line_copy_->RunHere(input + (image * source_.strides[0] + line * source_.strides[2]) * size,
+                            fill, strip + i * line_size);
       }
     }
-    body(strip - image * layout_.strides[0] - first * line_size, begin * band_row_,
+    body(strip - image * layout_.strides[0] * size - first * line_size, begin * band_row_,
          end * band_row_);
   }
 }

@@ -17,7 +17,11 @@ class ConvImage {
 
   const Layout& layout() const { return layout_; }
 
-  const float* Whole(const Invocation& invocation) const;
+  // If so, what Whole and ForBand give is followed by a few bytes that may be read.
+  bool is_padded() const { return copy_.has_value(); }
+
+  // The padding repeats the element at `fill`.
+  const std::byte* Whole(const Invocation& invocation, const void* fill) const;
 
   // Lines of single pixels would be padded too slowly.
   bool SuitsBands() const { return !copy_ || line_copy_; }
@@ -27,8 +31,8 @@ class ConvImage {
 
   // Calls body(image, begin, end) on ranges of output pixels that cover the invocation's band. Only
   // the lines that those read need be in `image`.
-  void ForBand(const Invocation& invocation,
-               FunctionRef<void(const float* image, int64_t begin, int64_t end)> body) const;
+  void ForBand(const Invocation& invocation, const void* fill,
+               FunctionRef<void(const std::byte* image, int64_t begin, int64_t end)> body) const;
 
  private:
   Layout source_;
@@ -37,6 +41,7 @@ class ConvImage {
   int64_t band_row_ = 1;
   std::optional<PaddedCopy> copy_;
   std::optional<PaddedCopy> line_copy_;
+  std::optional<StridedCopy> line_fill_;
   Scratch<std::byte> scratch_;
 };
 

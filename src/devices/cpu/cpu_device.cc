@@ -8,9 +8,13 @@
 #include "devices/cpu/kernels.h"
 #include "devices/cpu/simd/fixed_point.h"
 #include "ops/attention.h"
+#include "ops/block_function.h"
+#include "ops/block_matmul.h"
 #include "ops/elementwise.h"
 #include "ops/gather_at.h"
+#include "ops/integer_product.h"
 #include "ops/pad.h"
+#include "ops/resize.h"
 #include "ops/with_tail.h"
 
 namespace ridgeline {
@@ -58,6 +62,43 @@ const char* MatMulLimit(const Node& node) {
   return node.op->As<WithTail>() == nullptr ? nullptr : "only float32 products take a tail";
 }
 
+const char* BlockMatMulLimit(const Node& node) {
+  const BlockMatMul& op = *HeadOf(node).As<BlockMatMul>();
+  for (size_t input = 1; input < BlockMatMul::kInputCount; ++input) {
+    if (!node.inputs[input]->fact.is_constant()) return "the weights are not constant";
+  }
+  return op.depth * op.bits % 32 == 0 ? TailLimit(node) : "the depth does not fill whole words";
+}
+
+// Weights less their zero points must fit int16.
+const char* IntegerProductLimit(const Node& node) {
+  const Fact& zeros = node.inputs[IntegerProduct::kWeightZero]->fact;
+  if (SizeOf(zeros.type) == 1) return TailLimit(node);
+  const double middle = zeros.type == DataType::kU16 ? 32768 : 0;
+  const bool centered =
+      zeros.is_constant() &&
+      std::ranges::all_of(Converted(zeros.constant, DataType::kF64).ToVector<double>(),
+                          [&](double zero) { return zero == middle; });
+  return centered ? TailLimit(node) : "16-bit weights must be centred on their zero point";
+}
+
+const char* ConstantParametersLimit(const Node& node) {
+  return node.inputs[1]->fact.is_constant() ? nullptr : "input 1 is not constant";
+}
+
+const char* QuantizeLimit(const Node& node) {
+  const auto is_scalar = [](const Value* input) { return input->fact.KnownShape() == Shape(); };
+  return is_scalar(node.inputs[1]) && is_scalar(node.inputs[2]) ? nullptr : "it takes one scale";
+}
+
+const char* ResizeLimit(const Node& node) {
+  const Resize& op = *node.op->As<Resize>();
+  const bool copies =
+      op.mode == Resize::Mode::kNearest && op.coordinates != Resize::Coordinates::kCrop;
+  return copies || node.inputs[0]->fact.type == DataType::kF32 ? nullptr
+                                                               : "it interpolates only float32";
+}
+
 // Every instruction set has the same reductions.
 const char* ReduceLimit(const Node& node) {
   return CanReduce(SelectSimd(), node) ? nullptr : "it lacks this reduction for this type";
@@ -83,6 +124,7 @@ const Entry* FindEntry(const Node& node) {
       {"argmax", kAny, ReduceLimit, CompileArgExtreme},
       {"argmin", kAny, ReduceLimit, CompileArgExtreme},
       {"attention", kFloat32, AttentionLimit, CompileAttention},
+      {"block_matmul", kFloat32, BlockMatMulLimit, CompileWithTail<CompileBlockMatMul>},
       {"cache_write", kAny, NoLimit, CompileCacheWrite},
       {"concat", kAny, NoLimit, CompileConcat},
       {"conv", kFloat32, TailLimit, CompileWithTail<CompileConv>},
@@ -90,16 +132,23 @@ const Entry* FindEntry(const Node& node) {
       {"elementwise", kAny, ElementwiseLimit, CompileElementwise},
       {"gather", kAny, NoLimit, CompileGather},
       {"gather_at", kAny, GatherAtLimit, CompileGatherElements},
+      {"integer_conv", kAny, IntegerProductLimit, CompileWithTail<CompileIntegerProduct>},
+      {"integer_matmul", kAny, IntegerProductLimit, CompileWithTail<CompileIntegerProduct>},
+      {"integer_norm", kAny, NoLimit, CompileIntegerNorm},
+      {"integer_softmax", kAny, NoLimit, CompileIntegerSoftmax},
       {"log_softmax", kFloat32, NoLimit, CompileLogSoftmax},
+      {"lookup", kAny, ConstantParametersLimit, CompileLookup},
       {"matmul", kAny, MatMulLimit, CompileWithTail<CompileMatMul>},
       {"norm", kFloat32, TailLimit, CompileWithTail<CompileNorm>},
       {"pad", kAny, PadLimit, CompilePad},
       {"pool", kAny, NoLimit, CompilePool},
+      {"quantize", kFloat32, QuantizeLimit, CompileQuantize},
       {"random", kAny, NoLimit, CompileRandom},
       {"recurrence", kFloat32, NoLimit, CompileRecurrence},
       {"reduce", kAny, ReduceLimit, CompileReduce},
       {"region_pool", kAny, NoLimit, CompileSlicedPlain},
-      {"resize", kFloat32, NoLimit, CompileResize},
+      {"rescale", kAny, ConstantParametersLimit, CompileRescale},
+      {"resize", kAny, ResizeLimit, CompileResize},
       {"sample", kAny, NoLimit, CompileSlicedPlain},
       {"softmax", kFloat32, NoLimit, CompileSoftmax},
       {"top_k", kAny, NoLimit, CompileSlicedPlain},

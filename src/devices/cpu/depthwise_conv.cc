@@ -57,7 +57,7 @@ class BoundDepthwise {
 
  private:
   void RunRows(const Invocation& invocation, int64_t begin, int64_t end) const {
-    const auto& [batch, channels, y, x] = windows_;
+    const auto& [element_size, batch, channels, y, x] = windows_;
     DepthwiseRows rows{.weights = weights_ != nullptr ? weights_ : scratch_.In(invocation),
                        .y = y,
                        .x = x,

@@ -20,33 +20,6 @@ Layout AsMatrices(const Layout& weights, int64_t groups) {
   return result;
 }
 
-// Each output pixel is a row, read from `image`, which has its padding and dense channels.
-ContractionShape DescribeWindows(const Conv& op, const Layout& image, const Shape& output) {
-  const int64_t channels = image.shape[1] / op.groups;
-  ContractionShape result{.row_sizes = {output[0]},
-                          .row_strides = {image.strides[0]},
-                          .columns = output[1] / op.groups,
-                          .output_stride = output[1]};
-  Shape taps = op.window.kernel;
-  Strides tap_strides;
-  for (size_t axis = 0; axis < op.window.rank(); ++axis) {
-    result.row_sizes.push_back(output[axis + 2]);
-    result.row_strides.push_back(image.strides[axis + 2] * op.window.strides[axis]);
-    tap_strides.push_back(image.strides[axis + 2] * op.window.dilations[axis]);
-  }
-  result.segment_length = channels;
-  for (; !taps.empty() && tap_strides[taps.size() - 1] == result.segment_length; taps.pop_back()) {
-    result.segment_length *= taps.back();
-  }
-  for (int64_t tap = 0, count = ElementCount(taps); tap < count; ++tap) {
-    result.segment_offsets.push_back(OffsetOf(tap, taps, tap_strides));
-  }
-  for (int64_t group = 0; group < op.groups; ++group) {
-    result.products.push_back({group * channels, group, 0, group * result.columns});
-  }
-  return result;
-}
-
 // Joins neighbouring groups into block-diagonal ones until their filters fill a vector, which costs
 // no more than leaving lanes idle. Updates `groups`.
 Tensor MergeNarrowGroups(const Tensor& weights, int64_t lanes, int64_t& groups) {
@@ -95,10 +68,13 @@ class DirectConv final : public ConvKernel {
                                     AsMatrices(context.Input(1), op_.groups),
                                     DepthAxes())](const Invocation& invocation) {
       const float* b = weights.Get(invocation);
-      if (invocation.band == nullptr)
-        return contraction.Run(invocation, image.Whole(invocation), b, packed_);
-      image.ForBand(invocation, [&](const float* a, int64_t begin, int64_t end) {
-        contraction.RunRows(invocation, a, b, packed_, begin, end);
+      constexpr float kZero = 0;
+      if (invocation.band == nullptr) {
+        const auto* a = reinterpret_cast<const float*>(image.Whole(invocation, &kZero));
+        return contraction.Run(invocation, a, b, packed_);
+      }
+      image.ForBand(invocation, &kZero, [&](const std::byte* a, int64_t begin, int64_t end) {
+        contraction.RunRows(invocation, reinterpret_cast<const float*>(a), b, packed_, begin, end);
       });
     };
   }

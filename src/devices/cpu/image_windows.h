@@ -21,7 +21,7 @@ struct ImageWindows {
 
   double RowCycles(const Machine& machine) const {
     return static_cast<double>(x.output * channels * (y.kernel * x.kernel + 4)) /
-           static_cast<double>(machine.simd.lanes);
+           static_cast<double>(machine.simd.lanes * int64_t{sizeof(float)} / element_size);
   }
 
   void OfferBands(const Machine& machine, BindContext& context) const {
@@ -31,22 +31,23 @@ struct ImageWindows {
   }
 
   // Calls body(window row, its index in the batch, the taps that it has of the window's height).
-  template <class Body>
-  void ForEachRow(const Machine& machine, const Invocation& invocation, const float* in, float* out,
+  template <class T, class Body>
+  void ForEachRow(const Machine& machine, const Invocation& invocation, const T* in, T* out,
                   const Body& body) const {
-    machine.ForRows(
-        invocation, batch * y.output, RowCycles(machine),
-        [&](int64_t begin, int64_t end, int /*thread*/) {
-          for (int64_t row = begin; row < end; ++row) {
-            const TapRange taps = TapsInside(y, row % y.output);
-            const int64_t input_row = row / y.output * y.input + taps.first_input;
-            body(WindowRow{in + input_row * x.input * channels, y.dilation * x.input * channels,
-                           taps.count, x, channels, out + row * x.output * channels},
-                 row, taps);
-          }
-        });
+    machine.ForRows(invocation, batch * y.output, RowCycles(machine),
+                    [&](int64_t begin, int64_t end, int /*thread*/) {
+                      for (int64_t row = begin; row < end; ++row) {
+                        const TapRange taps = TapsInside(y, row % y.output);
+                        const int64_t input_row = row / y.output * y.input + taps.first_input;
+                        body(WindowRowOf<T>{in + input_row * x.input * channels,
+                                            y.dilation * x.input * channels, taps.count, x,
+                                            channels, out + row * x.output * channels},
+                             row, taps);
+                      }
+                    });
   }
 
+  int64_t element_size = sizeof(float);
   int64_t batch;
   int64_t channels;
   WindowAxis y;

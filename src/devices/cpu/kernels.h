@@ -15,6 +15,11 @@ std::unique_ptr<Kernel> CompileConcat(const Machine& machine, const Node& node);
 std::unique_ptr<Kernel> CompileElementwise(const Machine& machine, const Node& node);
 std::unique_ptr<Kernel> CompileGather(const Machine& machine, const Node& node);
 std::unique_ptr<Kernel> CompileGatherElements(const Machine& machine, const Node& node);
+std::unique_ptr<Kernel> CompileIntegerNorm(const Machine& machine, const Node& node);
+std::unique_ptr<Kernel> CompileIntegerSoftmax(const Machine& machine, const Node& node);
+std::unique_ptr<Kernel> CompileLookup(const Machine& machine, const Node& node);
+std::unique_ptr<Kernel> CompileQuantize(const Machine& machine, const Node& node);
+std::unique_ptr<Kernel> CompileRescale(const Machine& machine, const Node& node);
 std::unique_ptr<Kernel> CompileLogSoftmax(const Machine& machine, const Node& node);
 std::unique_ptr<Kernel> CompilePad(const Machine& machine, const Node& node);
 std::unique_ptr<Kernel> CompilePool(const Machine& machine, const Node& node);
@@ -30,6 +35,8 @@ bool CanReduce(const Simd& simd, const Node& node);
 
 // Those that take a tail. `node` may be the op itself or a WithTail.
 std::unique_ptr<HeadKernel> CompileConv(const Machine& machine, const Node& node);
+std::unique_ptr<HeadKernel> CompileBlockMatMul(const Machine& machine, const Node& node);
+std::unique_ptr<HeadKernel> CompileIntegerProduct(const Machine& machine, const Node& node);
 std::unique_ptr<HeadKernel> CompileMatMul(const Machine& machine, const Node& node);
 std::unique_ptr<HeadKernel> CompileNorm(const Machine& machine, const Node& node);
 std::unique_ptr<HeadKernel> CompileTransposedConv(const Machine& machine, const Node& node);

@@ -8,34 +8,6 @@
 namespace ridgeline::cpu {
 namespace {
 
-// One product for each matrix of the output, or a single tall one if they all share `b`.
-ContractionShape DescribeProducts(const Layout& a, const Shape& b_shape, const Shape& shape) {
-  Shape a_shape = shape;
-  a_shape.back() = a.shape.back();
-  ContractionShape result{.row_sizes = {shape.begin(), shape.end() - 1},
-                          .row_strides = BroadcastStrides(a, a_shape),
-                          .segment_offsets = {0},
-                          .segment_length = a.shape.back(),
-                          .columns = shape.back(),
-                          .output_stride = shape.back()};
-  result.row_strides.pop_back();
-  const Layout b_matrices = Layout::RowMajor(a.type, {b_shape.begin(), b_shape.end() - 2});
-  if (b_matrices.size() == 1) {
-    result.products = {{}};
-    return result;
-  }
-  const Shape batch(shape.begin(), shape.end() - 2);
-  const Strides b_strides = BroadcastStrides(b_matrices, batch);
-  const int64_t rows = result.row_sizes.back();
-  for (int64_t index = 0, count = ElementCount(batch); index < count; ++index) {
-    result.products.push_back({OffsetOf(index, batch, result.row_strides),
-                               OffsetOf(index, batch, b_strides), index * rows, 0});
-  }
-  result.row_sizes = {rows};
-  result.row_strides = {result.row_strides.back()};
-  return result;
-}
-
 class MatMulKernel final : public HeadKernel {
  public:
   MatMulKernel(const Machine& machine, const Tensor& b) : machine_(machine) {

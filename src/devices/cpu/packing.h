@@ -23,6 +23,7 @@ struct PackedWeights {
   std::shared_ptr<const float> data;
   std::shared_ptr<const Balance> balance;     // Null unless `data` is balanced.
   std::shared_ptr<const FixedWeights> fixed;  // Null unless `data` is its words.
+  std::optional<CodedForm> coded;             // Absent unless `data` is in that form.
   bool narrow = false;  // Whether `data` is [columns][depth], for Simd::multiply_narrow.
 };
 

@@ -3,17 +3,20 @@
 #include <utility>
 #include <vector>
 
+#include "base/type_dispatch.h"
 #include "devices/cpu/image_windows.h"
 #include "devices/cpu/kernels.h"
+#include "devices/cpu/simd/integer.h"
 #include "devices/cpu/simple_kernel.h"
 
 namespace ridgeline::cpu {
 namespace {
 
-std::vector<float> Divisors(const Pool& op, const WindowAxis& axis) {
-  std::vector<float> divisors(axis.output);
+template <class T = float>
+std::vector<T> Divisors(const Pool& op, const WindowAxis& axis) {
+  std::vector<T> divisors(axis.output);
   for (int64_t position = 0; position < axis.output; ++position) {
-    divisors[position] = static_cast<float>(op.Divisor(axis, position));
+    divisors[position] = static_cast<T>(op.Divisor(axis, position));
   }
   return divisors;
 }
@@ -81,10 +84,33 @@ BoundKernel BindPool(const Machine& machine, const Pool& op, size_t /*input_coun
   };
 }
 
+// In one pass, on one or two axes. The windows count bytes as channels.
+BoundKernel BindIntegerPool(const Machine& machine, const Pool& op, size_t /*input_count*/,
+                            BindContext& context) {
+  ImageWindows windows(context, op.window);
+  context.SetOutputOrder(0, OrderWithInnermost(op.window.rank() + 2, 1));
+  const DataType type = context.Input(0).type;
+  windows.channels *= static_cast<int64_t>(SizeOf(type));
+  windows.element_size = 1;
+  windows.OfferBands(machine, context);
+  return [&machine, windows, type, rows = Divisors<int64_t>(op, windows.y),
+          columns = Divisors<int64_t>(op, windows.x)](const Invocation& invocation) {
+    windows.ForEachRow(machine, invocation, invocation.inputs[0], invocation.outputs[0],
+                       [&](const WindowRowOf<std::byte>& row, int64_t index, TapRange) {
+                         machine.simd.integer->pool_row(type, row, rows[index % windows.y.output],
+                                                        columns.data());
+                       });
+  };
+}
+
 }  // namespace
 
 std::unique_ptr<Kernel> CompilePool(const Machine& machine, const Node& node) {
-  if (node.inputs[0]->fact.type != DataType::kF32) return CompileSlicedPlain(machine, node);
+  const DataType type = node.inputs[0]->fact.type;
+  if (!IsFloat(type) && node.op->As<Pool>()->window.rank() <= 2) {
+    return std::make_unique<SimpleKernel<Pool>>(machine, node, BindIntegerPool);
+  }
+  if (type != DataType::kF32) return CompileSlicedPlain(machine, node);
   return std::make_unique<SimpleKernel<Pool>>(machine, node, BindPool);
 }
 

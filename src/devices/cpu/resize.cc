@@ -63,7 +63,19 @@ struct Pass {
   LaneTables groups;
   std::vector<int64_t> indices;
   std::vector<float> weights;
-  Scratch<float> result;  // Unless it is the last pass.
+  Scratch<std::byte> result;  // Unless it is the last pass.
+
+  // For elements of another type, which are only copied.
+  void Pick(const Machine& machine, const std::byte* in, std::byte* out, int64_t size) const {
+    const int64_t bytes = inner * size;
+    const double cycles = 4 + static_cast<double>(bytes) / 32;
+    machine.ForRanges(outer * output_size, cycles, [&](int64_t begin, int64_t end, int /*thread*/) {
+      for (int64_t row = begin; row < end; ++row) {
+        const int64_t source = row / output_size * input_size + indices[row % output_size];
+        std::copy_n(in + source * bytes, bytes, out + row * bytes);
+      }
+    });
+  }
 
   void Run(const Machine& machine, const float* in, float* out) const {
     const bool grouped = !groups.ends.empty();
@@ -115,10 +127,11 @@ BoundKernel BindResize(const Machine& machine, const Resize& op, size_t /*input_
                                               context.Parameters(Resize::kRegion));
   Shape shape = Permute(input.shape, order);
   std::vector<Pass> passes;
+  const auto size = static_cast<int64_t>(SizeOf(input.type));
   const auto resize = [&](size_t place) {
     ResizeTable& table = tables[order[place]];
     if (table.identity) return;
-    if (!passes.empty()) passes.back().result = {context, ElementCount(shape)};
+    if (!passes.empty()) passes.back().result = {context, ElementCount(shape) * size};
     const int64_t inner = ElementCount(std::span(shape).subspan(place + 1));
     passes.push_back({ElementCount(std::span(shape).first(place)),
                       shape[place],
@@ -137,12 +150,14 @@ BoundKernel BindResize(const Machine& machine, const Resize& op, size_t /*input_
   for (size_t place = shape.size(); place-- > 0;) resize(place);
   if (passes.empty()) passes.push_back({1, 1, 1, input.size(), 1, {}, {0}, {1}});
   return [&machine, passes = std::move(passes), slabs = OutsideSlabs(tables, context.Output(0)),
-          fill = static_cast<float>(op.extrapolation)](const Invocation& invocation) {
-    const auto* in = invocation.Input<float>(Resize::kX);
+          fill = static_cast<float>(op.extrapolation), size,
+          floats = input.type == DataType::kF32](const Invocation& invocation) {
+    const std::byte* in = invocation.inputs[Resize::kX];
     for (const Pass& pass : passes) {
-      float* out =
-          &pass == &passes.back() ? invocation.Output<float>() : pass.result.In(invocation);
-      pass.Run(machine, std::exchange(in, out), out);
+      std::byte* out = &pass == &passes.back() ? invocation.outputs[0] : pass.result.In(invocation);
+      floats ? pass.Run(machine, reinterpret_cast<const float*>(in), reinterpret_cast<float*>(out))
+             : pass.Pick(machine, in, out, size);
+      in = out;
     }
     for (const auto& [slab, offset] : slabs)
       machine.Copy(slab, &fill, invocation.Output<float>() + offset);

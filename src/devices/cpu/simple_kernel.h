@@ -35,4 +35,16 @@ class SimpleKernel final : public Kernel {
   Binder binder_;
 };
 
+// Binds a function of single elements of input 0, which takes `vector_cycles` for a vector of them.
+// The output gets the input's memory order. Returns the count of elements, and the cycles of each.
+inline std::pair<int64_t, double> BindInMemoryOrder(const Machine& machine, BindContext& context,
+                                                    double vector_cycles) {
+  const Axes order = MemoryOrder(context.Input(0));
+  const int64_t size = context.RequireOrder(0, order).size();
+  context.SetOutputOrder(0, order);
+  const double cycles = vector_cycles / static_cast<double>(machine.simd.lanes);
+  machine.OfferBands(context, size, cycles).ReadByRows(0);
+  return {size, cycles};
+}
+
 }  // namespace ridgeline::cpu

@@ -121,7 +121,8 @@ class KernelWithTail final : public KernelWithoutTail {
   BoundKernel Bind(BindContext& context) const override {
     const Shape shape = context.Output(0).shape;
     const BoundFacts facts(context, *op_.head, op_.head_inputs);
-    const Shape head_shape = op_.head->Infer(facts.get())[0].KnownShape().value();
+    const Fact head = op_.head->Infer(facts.get())[0];
+    const Shape head_shape = head.KnownShape().value();
     const HeadKernel::Arrangement arrangement = head_->Arrange(context, head_shape.size());
     // Axes that the operands add go outermost.
     const size_t added = shape.size() - head_shape.size();
@@ -142,7 +143,7 @@ class KernelWithTail final : public KernelWithoutTail {
         return head_->Bind(context, shape, std::move(*tail));
       }
     }
-    const Layout middle{DataType::kF32, head_shape, DenseStrides(head_shape, arrangement.order)};
+    const Layout middle{head.type, head_shape, DenseStrides(head_shape, arrangement.order)};
     BoundKernel bound = BindInTwoPasses(context, middle, std::move(operands));
     context.Bands() = {};  // The head's offer does not cover the second pass.
     return bound;
@@ -201,18 +202,18 @@ class KernelWithTail final : public KernelWithoutTail {
 
 }  // namespace
 
-void BoundTail::Finish(const Invocation& invocation, float* block, int64_t stride, int64_t row,
-                       int64_t column, int64_t rows, int64_t columns, int64_t row_step) const {
-  if (rest == nullptr) return;
+void BoundTail::FinishInto(const Invocation& invocation, const void* block, int64_t block_stride,
+                           void* out, int64_t out_stride, int64_t row, int64_t column, int64_t rows,
+                           int64_t columns, int64_t row_step) const {
   BlockOperand inputs[BlockProgram::kMaxInputs];
-  inputs[0] = {reinterpret_cast<const std::byte*>(block), stride, 1};
+  inputs[0] = {static_cast<const std::byte*>(block), block_stride, 1};
   for (size_t i = 0; i < operands.size(); ++i) {
     const Operand& operand = operands[i];
     const int64_t offset = row * operand.row_stride + column * operand.column_stride;
     inputs[i + 1] = {invocation.inputs[operand.input] + offset * operand.element_size,
                      operand.row_stride * row_step, operand.column_stride};
   }
-  rest->Run(inputs, block, stride, rows, columns);
+  rest->Run(inputs, out, out_stride, rows, columns);
 }
 
 const Op& HeadOf(const Node& node) {

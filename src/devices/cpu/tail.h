@@ -37,7 +37,15 @@ struct BoundTail {
 
   // Applies the rest in place to that block, after the epilogue.
   void Finish(const Invocation& invocation, float* block, int64_t stride, int64_t row,
-              int64_t column, int64_t rows, int64_t columns, int64_t row_step = 1) const;
+              int64_t column, int64_t rows, int64_t columns, int64_t row_step = 1) const {
+    if (rest == nullptr) return;
+    FinishInto(invocation, block, stride, block, stride, row, column, rows, columns, row_step);
+  }
+
+  // The same, if there is a rest, from a block of any type to `out`.
+  void FinishInto(const Invocation& invocation, const void* block, int64_t block_stride, void* out,
+                  int64_t out_stride, int64_t row, int64_t column, int64_t rows, int64_t columns,
+                  int64_t row_step = 1) const;
 
   std::vector<Operand> operands;  // Inputs 1 and up of the tail's expression.
   Epilogue epilogue;              // Without the addresses of its addends.
@@ -45,7 +53,7 @@ struct BoundTail {
   const BlockProgram* rest = nullptr;
 };
 
-// A kernel whose float32 output can take a tail. It is compiled from the first inputs of its node.
+// A kernel whose output can take a tail. It is compiled from the first inputs of its node.
 class HeadKernel {
  public:
   // The output's memory order, and how many of its innermost axes are the matrix's columns.

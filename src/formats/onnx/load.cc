@@ -1,8 +1,9 @@
-// The ways into the importer: LoadOnnx and InspectModel.
+// The ways into the importer: LoadModel and InspectModel.
 #include <span>
 #include <utility>
 
 #include "base/check.h"
+#include "formats/fixed_point_table.h"
 #include "formats/model.h"
 #include "formats/onnx/element_types.h"
 #include "formats/onnx/file_kind.h"
@@ -25,7 +26,7 @@ std::vector<TensorInfo> DescribeValues(const std::vector<ValueInfoProto>& values
   return infos;
 }
 
-ModelInfo DescribeModel(const ModelProto& model) {
+ModelInfo DescribeModel(const ModelFile& file, const ModelProto& model) {
   const GraphProto& graph = model.graph.value();
   ModelInfo info;
   info.inputs = DescribeValues(graph.inputs);
@@ -38,6 +39,10 @@ ModelInfo DescribeModel(const ModelProto& model) {
   if (!model.producer_version.empty()) info.producer += fmt::format(" {}", model.producer_version);
   for (const auto& [domain, version] : model.opsets) info.opsets.emplace(domain, version);
   info.operators = CountOperators(model);
+  if (file.bundle()) {
+    info.bundle = file.bundle()->info;
+    info.fixed_point = ReadTable(file.bundle()->table);
+  }
   for (const NodeProto& node : graph.nodes) {
     for (const std::string_view name : node.outputs) {
       if (!name.empty()) info.tensor_names.emplace_back(name);
@@ -63,10 +68,11 @@ Fact InputFact(const ValueInfoProto& input) {
   return fact;
 }
 
-Model ImportModel(std::span<const std::byte> bytes, TensorReader tensors) {
-  const ModelProto proto = ParseModelFile(bytes);
+Model ImportModel(const ModelFile& file) {
+  const ModelProto proto = ParseModelFile(file.graph());
+  TensorReader tensors = file.Tensors();
   const GraphProto& body = proto.graph.value();
-  Model model{DescribeModel(proto)};
+  Model model{DescribeModel(file, proto)};
   RequireSupported(model.info.operators);
   RIDGELINE_REQUIRE(!body.outputs.empty(), "its graph has no outputs");
 
@@ -87,45 +93,27 @@ Model ImportModel(std::span<const std::byte> bytes, TensorReader tensors) {
   }
   model.tensors = std::move(scope).TakeValues();
   model.files = tensors.Files();
+  if (file.mapping() != nullptr) model.files.push_back(file.mapping());
   return model;
-}
-
-[[noreturn]] void RethrowWithPath(const std::filesystem::path& path) {
-  RethrowWithContext(fmt::format("cannot load '{}'", path.string()));
 }
 
 }  // namespace
 }  // namespace onnx
 
-Model LoadOnnx(const std::filesystem::path& path,
-               const std::optional<std::filesystem::path>& external_data_dir) {
-  const auto file = std::make_shared<const MappedFile>(path);
+Model LoadModel(const ModelFile& file) {
   try {
-    Model model =
-        onnx::ImportModel(file->bytes(), {file, external_data_dir.value_or(path.parent_path())});
-    model.files.push_back(file);
-    return model;
+    return onnx::ImportModel(file);
   } catch (const Error&) {
-    onnx::RethrowWithPath(path);
+    file.Rethrow();
   }
 }
 
-Model LoadOnnx(std::shared_ptr<const std::vector<std::byte>> bytes,
-               const std::optional<std::filesystem::path>& external_data_dir) {
-  const std::span<const std::byte> contents = *bytes;
+ModelInfo InspectModel(const ModelSource& source) {
+  const ModelFile file(source);
   try {
-    return onnx::ImportModel(contents, {std::move(bytes), external_data_dir});
+    return onnx::DescribeModel(file, onnx::ParseModelFile(file.graph()));
   } catch (const Error&) {
-    RethrowWithContext("cannot load the model");
-  }
-}
-
-ModelInfo InspectModel(const std::filesystem::path& path) {
-  const MappedFile file(path);
-  try {
-    return onnx::DescribeModel(onnx::ParseModelFile(file.bytes()));
-  } catch (const Error&) {
-    onnx::RethrowWithPath(path);
+    file.Rethrow();
   }
 }
 

@@ -25,6 +25,14 @@ class NodeContext : public Builder {
   NodeContext(Graph& graph, Origin origin, const NodeProto& node, int64_t opset,
               std::vector<Value*> inputs, TensorReader& tensors);
 
+  // The same node and attributes, as if it had these inputs and this opset.
+  NodeContext With(std::vector<Value*> inputs, int64_t opset) const {
+    NodeContext other = *this;
+    other.inputs_ = std::move(inputs);
+    other.opset_ = opset;
+    return other;
+  }
+
   // The version that the model imports of this node's domain.
   int64_t opset() const { return opset_; }
 

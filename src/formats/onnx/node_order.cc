@@ -23,8 +23,6 @@ std::unordered_map<std::string_view, size_t> Producers(std::span<const NodeProto
 
 using Names = std::vector<std::string_view>;
 
-Names NamesRead(const NodeProto& node);
-
 // The names that `graph` takes from the graphs around it.
 Names NamesCaptured(const GraphProto& graph) {
   std::unordered_set<std::string_view> seen;
@@ -43,6 +41,8 @@ Names NamesCaptured(const GraphProto& graph) {
   return captured;
 }
 
+}  // namespace
+
 // CountOperators has bounded the depth.
 Names NamesRead(const NodeProto& node) {
   Names names = node.inputs;
@@ -53,8 +53,6 @@ Names NamesRead(const NodeProto& node) {
   }
   return names;
 }
-
-}  // namespace
 
 // A depth-first search, with its own stack because a chain may be as long as the graph.
 std::vector<const NodeProto*> TopologicalOrder(std::span<const NodeProto> nodes) {

@@ -242,6 +242,12 @@ GraphProto ParseGraph(std::string_view message) {
   return graph;
 }
 
+NodeProto ParseNode(std::string_view message) { return Parse(message, ReadNodeField); }
+
+ValueInfoProto ParseValueInfo(std::string_view message) {
+  return Parse(message, ReadValueInfoField);
+}
+
 ValueInfoProto ParseType(std::string_view message) { return Parse(message, ReadTypeField); }
 
 TensorProto ParseTensor(std::string_view message) { return Parse(message, ReadTensorField); }

@@ -127,6 +127,8 @@ struct ModelProto {
 // These throw an InvalidError if the bytes are truncated or damaged.
 ModelProto ParseModel(std::string_view message);
 GraphProto ParseGraph(std::string_view message);
+NodeProto ParseNode(std::string_view message);
+ValueInfoProto ParseValueInfo(std::string_view message);
 ValueInfoProto ParseType(std::string_view message);
 TensorProto ParseTensor(std::string_view message);
 SparseTensorProto ParseSparseTensor(std::string_view message);

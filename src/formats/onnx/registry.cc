@@ -14,6 +14,7 @@ namespace ridgeline::onnx {
 std::span<const Operator> ActivationOperators();
 std::span<const Operator> ArithmeticOperators();
 std::span<const Operator> AttentionOperators();
+std::span<const Operator> BlockWeightOperators();
 std::span<const Operator> CastOperators();
 std::span<const Operator> CodePackingOperators();
 std::span<const Operator> ConstantOperators();
@@ -21,6 +22,7 @@ std::span<const Operator> ContainerOperators();
 std::span<const Operator> ControlFlowOperators();
 std::span<const Operator> ConvolutionOperators();
 std::span<const Operator> DetectionOperators();
+std::span<const Operator> FixedPointOperators();
 std::span<const Operator> FusedOperators();
 std::span<const Operator> IndexingOperators();
 std::span<const Operator> LayoutOperators();
@@ -31,6 +33,7 @@ std::span<const Operator> NormalizationOperators();
 std::span<const Operator> PackedBlockOperators();
 std::span<const Operator> PoolingOperators();
 std::span<const Operator> QuantizationOperators();
+std::span<const Operator> QuantizedLayerOperators();
 std::span<const Operator> RandomOperators();
 std::span<const Operator> RecurrentOperators();
 std::span<const Operator> ReductionOperators();
@@ -79,7 +82,8 @@ Registry JoinFamilies() {
         ResizeOperators(),     RotaryOperators(),        SamplingOperators(),
         ShapeOperators(),      PackedBlockOperators(),   QuantizationOperators(),
         SpectralOperators(),   SpreadingOperators(),     StatefulOperators(),
-        TfIdfOperators(),      UniqueOperators()}) {
+        TfIdfOperators(),      UniqueOperators(),        BlockWeightOperators(),
+        FixedPointOperators(), QuantizedLayerOperators()}) {
     for (const Operator& entry : family) registry[{entry.domain, entry.type}] = &entry;
   }
   return registry;
@@ -115,6 +119,10 @@ const Operator* FindOperator(std::string_view domain, std::string_view type, int
   if (opset < 1 || (domain.empty() && !KnowsVersion(type, opset))) return nullptr;
   const auto found = TheRegistry().find({domain, type});
   return found != TheRegistry().end() ? found->second : nullptr;
+}
+
+Outputs ImportAs(NodeContext& node, std::string_view type, std::string_view domain) {
+  return TheRegistry().at({domain, type})->import(node);
 }
 
 void RequireSupported(std::span<const OperatorInfo> operators) {

@@ -85,13 +85,18 @@ std::vector<int64_t> SparsePositions(const Tensor& indices, int64_t count, const
 }  // namespace
 
 Tensor TensorReader::Read(const TensorProto& proto) {
+  const std::optional<NarrowInteger> narrow = NarrowInteger::Find(proto.type);
+  return narrow ? narrow->Widen(ReadStored(proto), proto.dims) : ReadStored(proto);
+}
+
+Tensor TensorReader::ReadStored(const TensorProto& proto) {
   RIDGELINE_REQUIRE(proto.dims.size() <= kMaxRank, "it has {} axes; the limit is {}",
                     proto.dims.size(), kMaxRank);
   if (const std::optional<NarrowInteger> narrow = NarrowInteger::Find(proto.type)) {
     TensorProto packed = proto;
     packed.type = static_cast<int>(DataType::kU8);
     packed.dims = narrow->PackedShape(proto.dims);
-    return narrow->Widen(Read(packed), proto.dims);
+    return ReadStored(packed);
   }
   const Layout layout = Layout::RowMajor(ToDataType(proto.type), proto.dims);
   if (layout.size() == 0) return {layout.type, layout.shape};
@@ -134,16 +139,17 @@ Tensor TensorReader::ReadExternal(const StringMap& entries, const Layout& layout
   const auto location = entries.find("location");
   RIDGELINE_REQUIRE(location != entries.end() && !location->second.empty(),
                     "its external data has no location");
-  const std::shared_ptr<const MappedFile>& file = Map(location->second);
+  const std::shared_ptr<const MappedFile> file = weights_ ? nullptr : Map(location->second);
+  const std::span<const std::byte> bytes = weights_ ? *weights_ : file->bytes();
   const uint64_t offset = NumberEntry(entries, "offset", 0);
   // Some writers store a length of zero to mean that they give none.
   const uint64_t length = NumberEntry(entries, "length", 0);
   if (length != 0) RequireByteCount(layout, length);
-  const size_t size = file->bytes().size();
+  const size_t size = bytes.size();
   RIDGELINE_REQUIRE(offset <= size && layout.bytes() <= size - offset,
                     "it needs {} bytes at offset {} of '{}', which has only {}", layout.bytes(),
                     offset, location->second, size);
-  return ViewOf(layout, file->bytes().data() + offset, file);
+  return ViewOf(layout, bytes.data() + offset, weights_ ? owner_ : file);
 }
 
 const std::shared_ptr<const MappedFile>& TensorReader::Map(std::string_view location) {
@@ -161,7 +167,7 @@ const std::shared_ptr<const MappedFile>& TensorReader::Map(std::string_view loca
   auto file = std::make_shared<const MappedFile>(*directory_ / relative);
   RIDGELINE_REQUIRE(!IsLfsPointer(file->bytes()),
                     "'{}' is a Git LFS pointer; fetch the real file with `git lfs pull`", location);
-  return files_[location] = std::move(file);
+  return files_[std::string(location)] = std::move(file);
 }
 
 std::vector<std::shared_ptr<const MappedFile>> TensorReader::Files() const {

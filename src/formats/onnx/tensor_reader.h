@@ -21,8 +21,18 @@ class TensorReader {
   TensorReader(std::shared_ptr<const void> owner, std::optional<std::filesystem::path> directory)
       : owner_(std::move(owner)), directory_(std::move(directory)) {}
 
+  // One whose external data all lies in `weights`, wherever a tensor says that it is.
+  static TensorReader Within(std::shared_ptr<const void> owner,
+                             std::span<const std::byte> weights) {
+    TensorReader reader(std::move(owner), std::nullopt);
+    reader.weights_ = weights;
+    return reader;
+  }
+
   // The result may be misaligned.
   Tensor Read(const TensorProto& proto);
+  // The same, but integers of under 8 bits stay packed in bytes.
+  Tensor ReadStored(const TensorProto& proto);
   // The result is dense.
   Tensor Read(const SparseTensorProto& proto);
 
@@ -36,7 +46,8 @@ class TensorReader {
 
   std::shared_ptr<const void> owner_;
   std::optional<std::filesystem::path> directory_;
-  std::map<std::string_view, std::shared_ptr<const MappedFile>> files_;  // By location.
+  std::optional<std::span<const std::byte>> weights_;
+  std::map<std::string, std::shared_ptr<const MappedFile>, std::less<>> files_;  // By location.
 };
 
 }  // namespace ridgeline::onnx

@@ -1,6 +1,7 @@
 #include "formats/onnx/wire.h"
 
 #include <bit>
+#include <protozero/buffer_string.hpp>
 #include <protozero/pbf_reader.hpp>
 
 #include "base/check.h"
@@ -68,6 +69,19 @@ void Field::AppendIntegers(std::vector<int64_t>& values) const {
       values.push_back(static_cast<int64_t>(protozero::decode_varint(&next, end)));
     }
   });
+}
+
+void Field::AppendTo(std::string& message) const {
+  using enum protozero::pbf_wire_type;
+  const auto type = kind_ == Kind::kVarint      ? varint
+                    : kind_ == Kind::kDelimited ? length_delimited
+                    : bytes_.size() == 4        ? fixed32
+                                                : fixed64;
+  protozero::add_varint_to_buffer(&message, protozero::tag_and_type(number_, type));
+  if (kind_ != Kind::kFixed) {
+    protozero::add_varint_to_buffer(&message, kind_ == Kind::kVarint ? integer_ : bytes_.size());
+  }
+  if (kind_ != Kind::kVarint) message += bytes_;
 }
 
 void ForEachField(std::string_view message, FunctionRef<void(const Field&)> visit) {

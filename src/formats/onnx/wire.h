@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -26,6 +27,9 @@ class Field {
   std::string_view FixedBytes(size_t size) const;
   // Appends one integer, or a packed run of them.
   void AppendIntegers(std::vector<int64_t>& values) const;
+
+  // Writes the field again.
+  void AppendTo(std::string& message) const;
 
  private:
   void Require(bool well_formed) const;

@@ -6,6 +6,7 @@
 #include <hwy/foreach_target.h>
 
 #include "devices/cpu/simd/vector-inl.h"
+#include "ops/integer_product.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ridgeline::cpu::HWY_NAMESPACE {
@@ -45,6 +46,26 @@ HWY_INLINE void WriteAs(Vector x, To* to) {
 }
 
 template <class From, class To>
+HWY_INLINE void CastVector(const From* from, To* to) {
+  if constexpr (std::is_integral_v<From> && std::is_integral_v<To>) {
+    const auto words = hn::PromoteTo(Words(), hn::LoadU(hn::Rebind<From, Floats>(), from));
+    if constexpr (sizeof(To) == sizeof(int32_t)) {
+      Write(words, to);
+    } else {
+      const hn::ScalableTag<int64_t> longs;
+      int32_t lanes[kLanes];
+      Write(words, lanes);
+      for (int64_t i = 0; i < kLanes; i += kLanesOf<int64_t>) {
+        Write(hn::PromoteTo(longs, hn::LoadU(hn::Rebind<int32_t, decltype(longs)>(), lanes + i)),
+              to + i);
+      }
+    }
+  } else {
+    WriteAs(ReadAsFloats(from), to);
+  }
+}
+
+template <class From, class To>
 void CastBlock(const BlockOperand* arguments, std::byte* out, int64_t out_row_stride, int64_t rows,
                int64_t columns) {
   const BlockOperand source = arguments[0];
@@ -55,16 +76,16 @@ void CastBlock(const BlockOperand* arguments, std::byte* out, int64_t out_row_st
     To converted[kLanes];
     if (source.column_stride == 0) {
       some[0] = *from;
-      WriteAs(ReadAsFloats(some), converted);
+      CastVector(some, converted);
       std::fill_n(to, columns, converted[0]);
       continue;
     }
     int64_t done = 0;
-    for (; done + kLanes <= columns; done += kLanes) WriteAs(ReadAsFloats(from + done), to + done);
+    for (; done + kLanes <= columns; done += kLanes) CastVector(from + done, to + done);
     if (done == columns) continue;
-    std::copy(from + done, from + columns, some);
-    WriteAs(ReadAsFloats(some), converted);
-    std::copy_n(converted, columns - done, to + done);
+    std::copy_n(from + done, columns % kLanes, some);
+    CastVector(some, converted);
+    std::copy_n(converted, columns % kLanes, to + done);
   }
 }
 
@@ -74,6 +95,11 @@ BlockFunction EitherWay(bool to_float) {
 }
 
 BlockFunction FindCast(DataType from, DataType to) {
+  if ((to == DataType::kI32 || to == DataType::kI64) && NarrowTypes::Contains(from)) {
+    return Dispatch(NarrowTypes(), from, [&]<class T>() {
+      return to == DataType::kI32 ? CastBlock<T, int32_t> : CastBlock<T, int64_t>;
+    });
+  }
   const bool to_float = to == DataType::kF32;
   if (!to_float && from != DataType::kF32) return nullptr;
   switch (to_float ? from : to) {
@@ -83,6 +109,10 @@ BlockFunction FindCast(DataType from, DataType to) {
       return EitherWay<uint8_t>(to_float);
     case DataType::kI8:
       return EitherWay<int8_t>(to_float);
+    case DataType::kU16:
+      return EitherWay<uint16_t>(to_float);
+    case DataType::kI16:
+      return EitherWay<int16_t>(to_float);
     case DataType::kI32:
       return EitherWay<int32_t>(to_float);
 // Where Highway emulates float16, it neither rounds to even nor keeps infinities.

@@ -11,8 +11,6 @@ HWY_BEFORE_NAMESPACE();
 namespace ridgeline::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int kPanelVectors = kHas32Registers ? 4 : 2;
-
 constexpr int kFloatPrefetchingTiles = 3;
 
 // A tile's place in both its operands.

@@ -127,9 +127,8 @@ HWY_INLINE Vector Choose(Mask condition, Vector a, Vector b) {
   return hn::IfThenElse(condition, a, b);
 }
 
-// Pinning the product keeps the compiler from fusing it with the addition.
 HWY_INLINE Vector Ramp(Vector x, Vector scale, Vector shift, Vector low, Vector high) {
-  return AtMost(AtLeast(hn::Add(InRegister(hn::Mul(x, scale)), shift), low), high);
+  return AtMost(AtLeast(hn::Add(Unfused(hn::Mul(x, scale)), shift), low), high);
 }
 
 constexpr BlockFunction kRamp = Block<Ramp, Vector, Vector, Vector, Uniform, Uniform>;

@@ -19,6 +19,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace ridgeline::cpu::HWY_NAMESPACE {
 
+constexpr int kPanelVectors = kHas32Registers ? 4 : 2;
+
 // A tile's place in the panel, and its share of the next panel to prefetch, at a pace that lets
 // kTiles tiles cover all of that.
 template <int kVectors, int kTiles>

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/check.h"
+#include "devices/cpu/simd/integer.h"
 
 namespace ridgeline::cpu {
 namespace {
@@ -20,6 +21,7 @@ void AddIfSupported(std::string_view name, std::vector<Simd>& tables) {
     Simd& simd = tables.emplace_back(Simd{.name = name});
     AddContractionKernels<kTarget>(simd);
     AddBalanceKernels<kTarget>(simd);
+    AddCodedKernel<kTarget>(simd);
     AddFixedKernels<kTarget>(simd);
     AddNarrowKernel<kTarget>(simd);
     AddPatchKernel<kTarget>(simd);
@@ -35,6 +37,13 @@ void AddIfSupported(std::string_view name, std::vector<Simd>& tables) {
     AddDepthwiseKernel<kTarget>(simd);
     AddWinogradKernels<kTarget>(simd);
     AddAttentionKernels<kTarget>(simd);
+    static IntegerKernels integer;
+    AddIntegerProductKernels<kTarget>(integer);
+    AddIntegerWinogradKernels<kTarget>(integer);
+    AddIntegerDepthwiseKernels<kTarget>(integer);
+    AddRescaleKernels<kTarget>(integer);
+    AddIntegerRowKernels<kTarget>(integer);
+    simd.integer = &integer;
   }
 }
 

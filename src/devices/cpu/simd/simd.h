@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "base/arithmetic.h"
 #include "base/strided_copy.h"
 #include "devices/cpu/prefetch.h"
 #include "ops/block_function.h"
@@ -108,13 +109,30 @@ inline TapRange TapsInside(const WindowAxis& axis, int64_t position) {
 }
 
 // One output row of a window that slides over each channel of a channels-last image.
-struct WindowRow {
-  const float* input;        // The first input row that the window covers.
+template <class T>
+struct WindowRowOf {
+  const T* input;            // The first input row that the window covers.
   int64_t input_row_stride;  // Between the window's rows.
   int64_t window_rows;       // Those inside the image.
   WindowAxis x;
   int64_t channels;
-  float* output;  // [x.output][channels].
+  T* output;  // [x.output][channels].
+};
+
+using WindowRow = WindowRowOf<float>;
+
+// The weights of a BlockMatMul. In a panel, each block is a row of scales, a row of zero points and
+// rows of words.
+struct CodedForm {
+  static constexpr int64_t kHeaderRows = 2;
+
+  int64_t ColumnSize() const {
+    return CeilDivide(depth, block_size) * (kHeaderRows + block_size * bits / 32);
+  }
+
+  int64_t bits;
+  int64_t block_size;
+  int64_t depth;  // It fills whole words.
 };
 
 // Neighbouring outputs of an interpolation. For each tap, their inputs lie within one vector.
@@ -130,6 +148,7 @@ struct WinogradKernels;
 struct AttentionKernels;
 struct DepthwiseRows;
 struct FixedKernels;
+struct IntegerKernels;
 struct Patches;
 struct ThinRow;
 struct ReduceKernels;
@@ -143,6 +162,7 @@ struct Simd {
 
   void (*multiply_panel)(const PanelProduct& product);
   void (*multiply_balanced_panel)(const PanelProduct& product);
+  void (*multiply_coded_panel)(const PanelProduct& product, const CodedForm& form);
   // For at most `lanes` columns, with `b` transposed: b[n * b_stride + k].
   void (*multiply_narrow)(const PanelProduct& product, int64_t b_stride);
   // sizes[k] += the sum over the columns of |panel[k][n]| / the mean size of column n.
@@ -160,7 +180,8 @@ struct Simd {
   BlockFunction (*find_block_function)(Function function);
   // The same for some functions of other types, and casts to and from them.
   BlockFunction (*find_integer_function)(Function function, DataType argument, DataType result);
-  // The same for casts between float32 and bytes, int32 or float16.
+  // The same for casts between float32 and integers or float16, and from narrow integers to wide
+  // ones.
   BlockFunction (*find_cast)(DataType from, DataType to);
 
   // clamp(x * scale + shift, low, high) of those five float32 arguments, rounded as the separate
@@ -194,6 +215,7 @@ struct Simd {
 
   const WinogradKernels* winograd;
   const AttentionKernels* attention;
+  const IntegerKernels* integer;
 
   // The ways that this processor has to multiply in fixed point, fastest last. There may be none.
   const FixedKernels* fixed;
@@ -212,6 +234,8 @@ template <int64_t kTarget>
 void AddContractionKernels(Simd& simd);
 template <int64_t kTarget>
 void AddBalanceKernels(Simd& simd);
+template <int64_t kTarget>
+void AddCodedKernel(Simd& simd);
 template <int64_t kTarget>
 void AddFixedKernels(Simd& simd);
 template <int64_t kTarget>

@@ -47,6 +47,14 @@ HWY_INLINE Vector InRegister(Vector x) {
   return x;
 }
 
+// Keeps the compiler from fusing the product `x` with an addition.
+HWY_INLINE Vector Unfused(Vector x) {
+#if HWY_ARCH_ARM_A64
+  asm("" : "+w"(x.raw));
+#endif
+  return InRegister(x);
+}
+
 // How many lanes of a vector exist in memory: all of them, or an integer from 1 to kLanes.
 struct Whole {};
 

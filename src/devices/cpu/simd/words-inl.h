@@ -1,4 +1,4 @@
-// Vectors of words that each hold two 16-bit integers, and their products. For x86 alone.
+// Vectors of 32-bit words and, on x86, the products of the two 16-bit integers in each.
 #if defined(RIDGELINE_WORDS_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef RIDGELINE_WORDS_INL_H_
 #undef RIDGELINE_WORDS_INL_H_
@@ -12,16 +12,17 @@
 #undef RIDGELINE_HAS_WORDS
 #define RIDGELINE_HAS_WORDS (HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2)
 
-#if RIDGELINE_HAS_WORDS
 HWY_BEFORE_NAMESPACE();
 namespace ridgeline::cpu::HWY_NAMESPACE {
 
 using Integers = hn::ScalableTag<int32_t>;
-using Halves = hn::ScalableTag<int16_t>;
 using Words = hn::Vec<Integers>;
 
 HWY_INLINE Words AsWords(Vector bits) { return hn::BitCast(Integers(), bits); }
 HWY_INLINE Vector AsFloats(Words bits) { return hn::BitCast(Floats(), bits); }
+
+#if RIDGELINE_HAS_WORDS
+using Halves = hn::ScalableTag<int16_t>;
 
 HWY_INLINE Words AddHalves(Words a, Words b) {
   return hn::BitCast(Integers(), hn::Add(hn::BitCast(Halves(), a), hn::BitCast(Halves(), b)));
@@ -55,9 +56,9 @@ void QuantizeRows(const RowBlock& block, const FixedRows& rows);
 // A remainder has this many bits after the point.
 constexpr int kRemainderBits = 14;
 constexpr float kRemainderUnit = 1.0F / (1 << kRemainderBits);
+#endif
 
 }  // namespace ridgeline::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-#endif
 
 #endif

@@ -54,14 +54,8 @@ Term Activate(const NodeContext& node, Term x, const std::vector<float>& paramet
   ThrowUnsupported("the activation '{}' is not supported", name);
 }
 
-// What the default domain's operator makes of this node's first inputs and its attributes.
-Term ImportAs(NodeContext& node, std::string_view type) {
-  constexpr int64_t kOpset = 13;
-  return {&node, FindOperator("", type, kOpset)->import(node).front()};
-}
-
 Outputs ImportFusedConv(NodeContext& node) {
-  const Term sum = PlusOptionalInput(node, ImportAs(node, "Conv"), 3);
+  const Term sum = PlusOptionalInput(node, {&node, ImportAs(node, "Conv").front()}, 3);
   return {Activate(node, sum, node.Get("activation_params", std::vector<float>())).value};
 }
 
@@ -69,7 +63,9 @@ Outputs ImportFusedGemm(NodeContext& node) {
   const bool leaks = node.Get<std::string>("activation", "") == "LeakyRelu";
   const bool hard = node.Get<std::string>("activation", "") == "HardSigmoid";
   const float alpha = node.Get("activation_alpha", leaks ? 0.01F : hard ? 0.2F : 1.0F);
-  return {Activate(node, ImportAs(node, "Gemm"), {alpha, node.Get("activation_beta", 0.5F)}).value};
+  return {Activate(node, {&node, ImportAs(node, "Gemm").front()},
+                   {alpha, node.Get("activation_beta", 0.5F)})
+              .value};
 }
 
 Outputs ImportFusedMatMul(NodeContext& node) {

@@ -1,132 +1,40 @@
 #include "formats/onnx/operators/integer_product.h"
 
-#include <algorithm>
 #include <numeric>
 
-#include "base/function_ref.h"
-#include "base/type_dispatch.h"
 #include "formats/onnx/operators/broadcast_operand.h"
 #include "formats/onnx/operators/matrix.h"
 #include "ops/elementwise.h"
+#include "ops/integer_product.h"
 #include "ops/parameters.h"
 #include "ops/rearrange.h"
 
 namespace ridgeline::onnx {
 namespace {
 
-using ByteTypes = TypeList<uint8_t, int8_t>;
-
-constexpr int64_t kLargestByte = 255;  // In size, after its zero point is subtracted.
-// The most that the sizes of the weights of one part may add up to.
-constexpr int64_t kMaxWeightSum = (int64_t{1} << 24) / kLargestByte;
-// Beyond this, float64 does the whole sum.
-constexpr int64_t kMaxParts = 256;
-
-// Where each part of the depth starts. Empty if float32 cannot be used.
-using Cuts = std::vector<int64_t>;
-
-// The weights seen as [filters, depth, taps] or [depth, columns].
-struct WeightSizes {
-  int64_t outputs;
-  int64_t depth;
-  int64_t taps;
-  int64_t output_stride;
-  int64_t depth_stride;
-};
-
-Cuts CutForAnyWeights(const Dim& depth, int64_t taps) {
-  const int64_t step = kMaxWeightSum / kLargestByte / taps;
-  if (!depth.known() || step == 0 || depth.value() > step * kMaxParts) return {};
-  Cuts cuts = {0};
-  while (cuts.back() + step < depth.value()) cuts.push_back(cuts.back() + step);
-  return cuts;
+// Gives the operand a zero point that an IntegerProduct takes: one number, or if `lists`, a list.
+// Any other is subtracted here, which makes the operand int16.
+Shifted Normalized(Builder& builder, Shifted x, bool lists, int64_t axes_after_zero_points) {
+  const DataType type = x.elements->fact.type;
+  RIDGELINE_REQUIRE(NarrowTypes::Contains(type), "input {} must be int8 or uint8",
+                    x.elements->fact.ToString());
+  if (x.zero_point == nullptr) return {x.elements, builder.Scalar(type, 0)};
+  const Fact& zero = x.zero_point->fact;
+  RequireType(zero, type, "the zero point");
+  if (zero.shape && zero.rank() <= 1 && (lists || Product(zero.dims()) == 1)) return x;
+  RIDGELINE_REQUIRE(SizeOf(type) == 1, "input {} must be int8 or uint8",
+                    x.elements->fact.ToString());
+  Value* elements = Cast(builder, x.elements, DataType::kI16);
+  Value* offsets =
+      AlongAxis(builder, Cast(builder, x.zero_point, DataType::kI16), axes_after_zero_points);
+  return {Apply(builder, Function::kSubtract,
+                {elements, BroadcastOperand("the zero point", offsets, elements)}),
+          builder.Scalar(DataType::kI16, 0)};
 }
 
-template <class T>
-Cuts CutForWeights(const T* weights, const std::vector<T>& zero_points, const WeightSizes& sizes) {
-  Cuts cuts = {0};
-  std::vector<int64_t> sums(sizes.outputs);
-  std::vector<int64_t> step(sizes.outputs);
-  for (int64_t k = 0; k < sizes.depth; ++k) {
-    int64_t largest = 0;
-    for (int64_t n = 0; n < sizes.outputs; ++n) {
-      const T* taps = weights + k * sizes.depth_stride + n * sizes.output_stride;
-      const T zero = zero_points[zero_points.size() > 1 ? n : 0];
-      int64_t sum = 0;
-      for (int64_t tap = 0; tap < sizes.taps; ++tap) sum += std::abs(taps[tap] - zero);
-      step[n] = sum;
-      largest = std::max(largest, sums[n] += sum);
-    }
-    if (largest <= kMaxWeightSum) continue;
-    if (std::ranges::max(step) > kMaxWeightSum || std::ssize(cuts) == kMaxParts) return {};
-    cuts.push_back(k);
-    sums = step;
-  }
-  return cuts;
-}
-
-// Whether CutForConstant can read these.
-bool IsConstant(const ShiftedBytes& weights) {
-  const Value* zero = weights.zero_point;
-  return weights.elements->fact.is_constant() && weights.elements->fact.constant.size() > 0 &&
-         (zero == nullptr || (zero->fact.is_constant() && zero->fact.rank() <= 1));
-}
-
-Cuts CutForConstant(const ShiftedBytes& weights, const WeightSizes& sizes) {
-  const Tensor elements = weights.elements->fact.constant.Contiguous();
-  return Dispatch(ByteTypes(), elements.type(), [&]<class T>() {
-    const Value* zero = weights.zero_point;
-    const auto zero_points =
-        zero != nullptr ? zero->fact.constant.ToVector<T>() : std::vector<T>(1);
-    RIDGELINE_REQUIRE(zero_points.size() == 1 || std::ssize(zero_points) == sizes.outputs,
-                      "the weights need 1 or {} zero points, not {}", sizes.outputs,
-                      zero_points.size());
-    return CutForWeights(elements.data<T>(), zero_points, sizes);
-  });
-}
-
-void RequireBytes(const ShiftedBytes& x) {
-  const Fact& fact = x.elements->fact;
-  RIDGELINE_REQUIRE(ByteTypes::Contains(fact.type), "input {} must be int8 or uint8",
-                    fact.ToString());
-  if (x.zero_point != nullptr) RequireType(x.zero_point->fact, fact.type, "the zero point");
-}
-
-// One side of a product.
-struct Operand {
-  ShiftedBytes bytes;
-  int64_t axes_after_zero_points;
-  int64_t depth_axis;
-};
-
-Value* Center(Builder& builder, const Operand& operand, DataType type) {
-  Value* x = Cast(builder, operand.bytes.elements, type);
-  Value* zero = operand.bytes.zero_point;
-  if (zero == nullptr || zero->fact.KnownScalar() == 0.0) return x;
-  zero = AlongAxis(builder, Cast(builder, zero, type), operand.axes_after_zero_points);
-  return Apply(builder, Function::kSubtract, {x, BroadcastOperand("the zero point", zero, x)});
-}
-
-Value* SumParts(Builder& builder, const Operand& left, const Operand& right, const Cuts& cuts,
-                FunctionRef<Value*(Value*, Value*)> multiply) {
-  const DataType type = cuts.empty() ? DataType::kF64 : DataType::kF32;
-  Value* a = Center(builder, left, type);
-  Value* b = Center(builder, right, type);
-  if (cuts.size() <= 1) {
-    Value* product = multiply(a, b);
-    // From float64, by way of int64, so that it wraps as an int32 sum would.
-    return Cast(builder, cuts.empty() ? Cast(builder, product, DataType::kI64) : product,
-                DataType::kI32);
-  }
-  Value* sum = nullptr;
-  for (size_t i = 0; i < cuts.size(); ++i) {
-    const int64_t end = i + 1 < cuts.size() ? cuts[i + 1] : kToEnd;
-    Value* part = multiply(SliceAxis(builder, a, left.depth_axis, cuts[i], end),
-                           SliceAxis(builder, b, right.depth_axis, cuts[i], end));
-    part = Cast(builder, part, DataType::kI32);
-    sum = sum != nullptr ? Apply(builder, Function::kAdd, {sum, part}) : part;
-  }
-  return sum;
+Value* InResultType(Builder& builder, Value* sums, const Shifted& a, const Shifted& b) {
+  const bool bytes = SizeOf(a.elements->fact.type) == 1 && SizeOf(b.elements->fact.type) == 1;
+  return bytes ? Cast(builder, sums, DataType::kI32) : sums;
 }
 
 }  // namespace
@@ -154,38 +62,23 @@ Value* AlongAxis(Builder& builder, Value* parameter, int64_t later_axes) {
   return added.empty() ? parameter : InsertAxes(builder, parameter, added);
 }
 
-Value* IntegerMatMul(Builder& builder, ShiftedBytes a, ShiftedBytes b) {
-  RequireBytes(a);
-  RequireBytes(b);
-  const Dims dims = b.elements->fact.shape.value_or(UnknownDims(2));
-  RIDGELINE_REQUIRE(!dims.empty(), "cannot multiply by a scalar");
-  const int64_t depth_axis = dims.size() > 1 ? -2 : -1;
-  const Dim& depth = dims.end()[depth_axis];
-  const Cuts cuts = IsConstant(b) && dims.size() == 2
-                        ? CutForConstant(b, {dims[1].value(), depth.value(), 1, 1, dims[1].value()})
-                        : CutForAnyWeights(depth, 1);
-  return SumParts(builder, {a, 1, -1}, {b, 0, depth_axis}, cuts,
-                  [&](Value* left, Value* right) { return Multiply(builder, left, right); });
+Value* IntegerMatMul(Builder& builder, Shifted a, Shifted b) {
+  const bool is_vector = a.elements->fact.shape && a.elements->fact.rank() == 1;
+  const Shifted left = Normalized(builder, a, false, is_vector ? 0 : 1);
+  const Shifted right = Normalized(builder, b, true, 0);
+  Value* sums = Multiply(builder, left.elements, right.elements, [&](Value* x, Value* weights) {
+    return builder.Add(IntegerProduct(), {x, weights, left.zero_point, right.zero_point});
+  });
+  return InResultType(builder, sums, a, b);
 }
 
-Value* IntegerConv(Builder& builder, const Conv& conv, ShiftedBytes x, ShiftedBytes weights) {
-  RequireBytes(x);
-  RequireBytes(weights);
+Value* IntegerConv(Builder& builder, const Conv& conv, Shifted x, Shifted weights) {
   if (x.zero_point != nullptr) RequireOneElement(x.zero_point->fact, "the input's zero point");
-  const auto rank = std::ssize(conv.window.kernel);
-  const Dims dims = weights.elements->fact.shape.value_or(UnknownDims(rank + 2));
-  RIDGELINE_REQUIRE(std::ssize(dims) == rank + 2, "weights {} do not have the kernel's shape {}",
-                    ToString(dims), ToString(conv.window.kernel));
-  Cuts cuts = CutForAnyWeights(dims[1], ElementCount(conv.window.kernel));
-  if (IsConstant(weights)) {
-    const int64_t taps = Product(std::span(dims).subspan(2)).value();
-    const int64_t channels = dims[1].value();
-    cuts = CutForConstant(weights, {dims[0].value(), channels, taps, channels * taps, taps});
-  }
-  if (conv.groups != 1 && cuts.size() > 1) cuts.clear();  // A part would not be one slice of x.
-  return SumParts(builder, {x, 0, 1}, {weights, rank + 1, 1}, cuts, [&](Value* left, Value* right) {
-    return builder.Add(conv, {left, right});
-  });
+  const Shifted image = Normalized(builder, x, false, 0);
+  const Shifted filters = Normalized(builder, weights, true, std::ssize(conv.window.kernel) + 1);
+  Value* sums = builder.Add(IntegerProduct(conv), {image.elements, filters.elements,
+                                                   image.zero_point, filters.zero_point});
+  return InResultType(builder, sums, x, weights);
 }
 
 }  // namespace ridgeline::onnx

@@ -1,8 +1,4 @@
-// Exact int32 matmul and convolution of 8-bit operands, computed in floats.
-//
-// Sums of whole numbers are exact in float32 while they stay within 2^24. So the depth is cut into
-// parts whose sums must, whatever the activations are, and the parts are added as integers.
-// Constant weights usually prove that one part is enough.
+// ONNX's forms of an integer matmul or convolution.
 #pragma once
 
 #include "graph/graph.h"
@@ -11,16 +7,16 @@
 namespace ridgeline::onnx {
 
 // The numbers `elements - zero_point`. The zero point may be null.
-struct ShiftedBytes {
+struct Shifted {
   Value* elements;
   Value* zero_point;
 };
 
-// A zero point may be a list for the rows of `a`, or the columns of `b`.
-Value* IntegerMatMul(Builder& builder, ShiftedBytes a, ShiftedBytes b);
+// A zero point may be a list for the rows of `a`, or the columns of `b`. Bytes give int32.
+Value* IntegerMatMul(Builder& builder, Shifted a, Shifted b);
 
 // The zero point of the weights may be a list for the filters.
-Value* IntegerConv(Builder& builder, const Conv& conv, ShiftedBytes x, ShiftedBytes weights);
+Value* IntegerConv(Builder& builder, const Conv& conv, Shifted x, Shifted weights);
 
 // Lines a parameter up with the axis of a tensor that has `later_axes` after it, if it is a list.
 // One element becomes a scalar.

@@ -21,7 +21,7 @@ bool IsVector(const Value* x) { return x->fact.shape && x->fact.rank() == 1; }
 
 // Multiply, where only a run tells whether an operand is a vector. Slices of the shapes come out
 // empty for a vector, so no branch is needed, and constant weights stay as they are.
-Value* MultiplyUnranked(Builder& builder, Value* a, Value* b) {
+Value* MultiplyUnranked(Builder& builder, Value* a, Value* b, MatrixProduct product_of) {
   Value* left = a->fact.shape && !IsVector(a) ? a : ExpandTo(builder, a, builder.Integers({1, 1}));
   Value* right = b;
   if (!b->fact.shape || IsVector(b)) {
@@ -29,7 +29,7 @@ Value* MultiplyUnranked(Builder& builder, Value* a, Value* b) {
     Value* matrix = SliceAxis(builder, padded, 0, 0, 2);
     right = ReshapeTo(builder, b, Join(builder, {SizesOf(builder, b, 0, -2), matrix}, 0));
   }
-  Value* product = builder.Add(MatMul(), {left, right});
+  Value* product = product_of(left, right);
   Value* rows = SizesOf(builder, a, -2, -1);
   Value* columns = SliceAxis(builder, SizesOf(builder, b, 1, kToEnd), 0, -1, kToEnd);
   return ReshapeTo(builder, product,
@@ -90,7 +90,13 @@ constexpr Operator kOperators[] = {
 }  // namespace
 
 Value* Multiply(Builder& builder, Value* a, Value* b) {
-  if (!a->fact.shape || !b->fact.shape) return MultiplyUnranked(builder, a, b);
+  return Multiply(builder, a, b, [&](Value* left, Value* right) {
+    return builder.Add(MatMul(), {left, right});
+  });
+}
+
+Value* Multiply(Builder& builder, Value* a, Value* b, MatrixProduct product_of) {
+  if (!a->fact.shape || !b->fact.shape) return MultiplyUnranked(builder, a, b, product_of);
   Axes added;
   if (IsVector(a)) {
     a = InsertAxes(builder, a, {0});
@@ -100,7 +106,7 @@ Value* Multiply(Builder& builder, Value* a, Value* b) {
     b = InsertAxes(builder, b, {1});
     added.push_back(-1);
   }
-  Value* product = builder.Add(MatMul(), {a, b});
+  Value* product = product_of(a, b);
   return added.empty() ? product : RemoveAxes(builder, product, added);
 }
 

@@ -5,15 +5,15 @@
 
 #include "base/check.h"
 #include "formats/onnx/node_context.h"
+#include "formats/onnx/operators/window_attributes.h"
 #include "ops/elementwise.h"
 
 namespace ridgeline::onnx {
 namespace {
 
 // The enumerator that a string attribute names. `names` are in the enum's order, default first.
-template <class Enum>
-Enum Choose(const NodeContext& node, std::string_view attribute,
-            std::initializer_list<std::string_view> names) {
+template <class Enum, class Names = std::initializer_list<std::string_view>>
+Enum Choose(const NodeContext& node, std::string_view attribute, const Names& names) {
   const auto name = node.Get(attribute, std::string(*names.begin()));
   const auto* found = std::ranges::find(names, name);
   RIDGELINE_REQUIRE(found != names.end(), "{} cannot be '{}'", attribute, name);
@@ -28,7 +28,7 @@ Value* GivenInput(const NodeContext& node, size_t index) {
   return value != nullptr && value->fact.KnownShape() != Shape{0} ? value : nullptr;
 }
 
-// The bytes of an image are resized as float32, which devices have kernels for.
+// The bytes of an image are interpolated as float32, which devices have kernels for.
 Value* AddResize(NodeContext& node, const Resize& resize, Value* target, Value* region) {
   Value* x = node.Input(0);
   const DataType type = x->fact.type;
@@ -52,10 +52,7 @@ Outputs ImportUpsample(NodeContext& node) {
 Resize ReadResize(const NodeContext& node) {
   Resize resize;
   resize.mode = Choose<Resize::Mode>(node, "mode", {"nearest", "linear", "cubic"});
-  resize.coordinates = Choose<Resize::Coordinates>(
-      node, "coordinate_transformation_mode",
-      {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
-       "tf_half_pixel_for_nn", "tf_crop_and_resize"});
+  resize.coordinates = ReadCoordinates(node);
   resize.rounding = Choose<Resize::Rounding>(
       node, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
   resize.aspect = Choose<Resize::Aspect>(node, "keep_aspect_ratio_policy",
@@ -89,6 +86,11 @@ constexpr Operator kOperators[] = {
 };
 
 }  // namespace
+
+Resize::Coordinates ReadCoordinates(const NodeContext& node) {
+  return Choose<Resize::Coordinates>(node, "coordinate_transformation_mode",
+                                     Resize::kCoordinateNames);
+}
 
 std::span<const Operator> ResizeOperators() { return kOperators; }
 

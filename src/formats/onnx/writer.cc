@@ -1,0 +1,284 @@
+// The numbers are the field numbers of onnx.proto.
+#include "formats/onnx/writer.h"
+
+#include <protozero/pbf_writer.hpp>
+
+#include <set>
+#include <unordered_set>
+
+#include "base/arithmetic.h"
+#include "base/check.h"
+#include "formats/onnx/file_kind.h"
+#include "formats/onnx/node_order.h"
+#include "formats/onnx/wire.h"
+
+namespace ridgeline::onnx {
+namespace {
+
+using Writer = protozero::pbf_writer;
+using Names = std::unordered_set<std::string_view>;
+
+constexpr int64_t kInt4 = 22;
+constexpr size_t kMaxMessage = (size_t{1} << 31) - 1;
+// Smaller tensors, such as shapes, stay in the graph.
+constexpr int64_t kLeastWeightBytes = 256;
+
+void AddBytes(std::string& message, uint32_t number, std::string_view bytes) {
+  if (message.size() + bytes.size() + 16 > kMaxMessage) {
+    ThrowUnsupported("an ONNX file holds at most 2 GB; write a bundle instead");
+  }
+  Writer(message).add_bytes(number, bytes.data(), bytes.size());
+}
+
+void AddInteger(std::string& message, uint32_t number, int64_t value) {
+  Writer(message).add_int64(number, value);
+}
+
+std::string Entry(std::string_view key, std::string_view value) {
+  std::string entry;
+  AddBytes(entry, 1, key);
+  AddBytes(entry, 2, value);
+  return entry;
+}
+
+std::string Encode(const std::string& name, const NewNode::Attribute& value) {
+  using Type = AttributeProto::Type;
+  std::string message;
+  AddBytes(message, 1, name);
+  Type type = Type::kString;
+  if (const auto* integer = std::get_if<int64_t>(&value)) {
+    type = Type::kInteger;
+    AddInteger(message, 3, *integer);
+  } else if (const auto* list = std::get_if<std::vector<int64_t>>(&value)) {
+    type = Type::kIntegers;
+    for (const int64_t item : *list) AddInteger(message, 8, item);
+  } else {
+    AddBytes(message, 4, std::get<std::string>(value));
+  }
+  AddInteger(message, 20, static_cast<int64_t>(type));
+  return message;
+}
+
+std::string Encode(const NewNode& node) {
+  std::string message;
+  for (const std::string& input : node.inputs) AddBytes(message, 1, input);
+  AddBytes(message, 2, node.output);
+  AddBytes(message, 3, node.name.empty() ? node.output : node.name);
+  AddBytes(message, 4, node.op_type);
+  for (const auto& [name, value] : node.attributes) AddBytes(message, 5, Encode(name, value));
+  if (!node.domain.empty()) AddBytes(message, 7, node.domain);
+  return message;
+}
+
+Tensor ToNibbles(const Tensor& values) {
+  const std::vector<int8_t> codes = values.ToVector<int8_t>();
+  std::vector<uint8_t> pairs(CeilDivide(std::ssize(codes), 2));
+  for (size_t i = 0; i < codes.size(); ++i) pairs[i / 2] |= (codes[i] & 15) << (i % 2 * 4);
+  return Tensor::From({std::ssize(pairs)}, pairs);
+}
+
+enum class Message : uint8_t { kOther, kFunction, kGraph, kNode, kAttribute, kSparse, kTensor };
+
+// The kind of a field that may have tensors in it.
+Message KindOf(Message parent, uint32_t field) {
+  using enum Message;
+  constexpr std::tuple<Message, uint32_t, Message> kFields[] = {
+      {kFunction, 7, kNode},    {kFunction, 11, kAttribute}, {kGraph, 1, kNode},
+      {kGraph, 5, kTensor},     {kGraph, 15, kSparse},       {kNode, 5, kAttribute},
+      {kAttribute, 5, kTensor}, {kAttribute, 6, kGraph},     {kAttribute, 22, kSparse},
+      {kSparse, 1, kTensor},    {kSparse, 2, kTensor}};
+  for (const auto& [owner, number, kind] : kFields) {
+    if (owner == parent && number == field) return kind;
+  }
+  return kOther;
+}
+
+class ModelWriter {
+ public:
+  ModelWriter(const ModelFile& model, const Changes& changes, bool separates_weights)
+      : model_(model),
+        changes_(changes),
+        separates_weights_(separates_weights),
+        reader_(model.Tensors()),
+        proto_(ParseModelFile(model.graph())) {}
+
+  std::string Write() {
+    std::string message;
+    const std::string_view source(reinterpret_cast<const char*>(model_.graph().data()),
+                                  model_.graph().size());
+    ForEachField(source, [&](const Field& field) {
+      if (field.number() == 1 && edits()) {
+        // From version 4, an initializer need not be an input.
+        AddInteger(message, 1, std::max<int64_t>(field.Integer(), 4));
+      } else if (field.number() == 7) {
+        AddBytes(message, 7,
+                 edits() ? EditedGraph(field.Bytes()) : Moved(field.Bytes(), Message::kGraph));
+      } else if (field.number() == 25) {
+        AddBytes(message, 25, Moved(field.Bytes(), Message::kFunction));
+      } else {
+        field.AppendTo(message);
+      }
+    });
+    std::set<std::string_view> domains;
+    for (const NewNode& node : changes_.nodes) {
+      if (proto_.opsets.contains(node.domain) || !domains.insert(node.domain).second) continue;
+      std::string opset;
+      AddBytes(opset, 1, node.domain);
+      AddInteger(opset, 2, 1);
+      AddBytes(message, 8, opset);
+    }
+    return message;
+  }
+
+  const std::vector<Tensor>& weights() const { return weights_; }
+
+ private:
+  bool edits() const { return !changes_.nodes.empty(); }
+
+  // `data` is row-major.
+  void AddData(std::string& tensor, const Tensor& data) {
+    const auto bytes = static_cast<int64_t>(data.layout().bytes());
+    if (!separates_weights_ || bytes < kLeastWeightBytes) {
+      return AddBytes(tensor, 9,
+                      {reinterpret_cast<const char*>(data.raw_data()), data.layout().bytes()});
+    }
+    AddBytes(tensor, 13, Entry("location", "weights"));
+    AddBytes(tensor, 13, Entry("offset", std::to_string(weight_bytes_)));
+    AddBytes(tensor, 13, Entry("length", std::to_string(bytes)));
+    AddInteger(tensor, 14, 1);
+    weights_.push_back(data);
+    weight_bytes_ += RoundUp(bytes, kBundleAlignment);
+  }
+
+  std::string Encoded(const NewTensor& tensor) {
+    std::string message;
+    for (const int64_t size : tensor.values.shape()) AddInteger(message, 1, size);
+    AddInteger(message, 2, tensor.nibbles ? kInt4 : static_cast<int64_t>(tensor.values.type()));
+    AddBytes(message, 8, tensor.name);
+    AddData(message, tensor.nibbles ? ToNibbles(tensor.values) : tensor.values.Contiguous());
+    return message;
+  }
+
+  std::string MovedTensor(std::string_view source) {
+    const TensorProto proto = ParseTensor(source);
+    if (!proto.is_external && std::ssize(source) < kLeastWeightBytes) return std::string(source);
+    std::string message;
+    ForEachField(source, [&](const Field& field) {
+      const uint32_t number = field.number();
+      if (number <= 2 || number == 8 || number == 12 || number > 14) field.AppendTo(message);
+    });
+    AddData(message, reader_.ReadStored(proto));
+    return message;
+  }
+
+  // `source`, with each tensor's data where it belongs. Importing has bounded the depth.
+  std::string Moved(std::string_view source, Message kind) {
+    if (kind == Message::kTensor) return MovedTensor(source);
+    std::string message;
+    ForEachField(source, [&](const Field& field) {
+      const Message inner = KindOf(kind, field.number());
+      if (inner == Message::kOther) return field.AppendTo(message);
+      AddBytes(message, field.number(), Moved(field.Bytes(), inner));
+    });
+    return message;
+  }
+
+  std::string Renamed(std::string_view source, const Names& redefined) const {
+    const bool is_shape = ParseNode(source).op_type == "Shape";
+    std::string message;
+    ForEachField(source, [&](const Field& field) {
+      if (field.number() == 2 && redefined.contains(field.Bytes())) {
+        AddBytes(message, 2, std::string(field.Bytes()) + ":float");
+      } else if (field.number() == 1 && is_shape && changes_.stand_ins.contains(field.Bytes())) {
+        AddBytes(message, 1, changes_.stand_ins.find(field.Bytes())->second);
+      } else {
+        field.AppendTo(message);
+      }
+    });
+    return message;
+  }
+
+  // Adds the nodes that the results need, in order. `needed` gets every name that they read.
+  void AddNeededNodes(const std::vector<std::string>& encoded, Names& needed, std::string& graph) {
+    std::vector<NodeProto> nodes;
+    nodes.reserve(encoded.size());
+    for (const std::string& node : encoded) nodes.push_back(ParseNode(node));
+    std::vector<const NodeProto*> order = TopologicalOrder(nodes);
+    for (auto node = order.rbegin(); node != order.rend(); ++node) {
+      const auto is_needed = [&](std::string_view name) {
+        return !name.empty() && needed.contains(name);
+      };
+      if (std::ranges::none_of((*node)->outputs, is_needed)) {
+        *node = nullptr;
+        continue;
+      }
+      for (const std::string_view name : NamesRead(**node)) needed.insert(name);
+    }
+    for (const NodeProto* node : order) {
+      if (node != nullptr) AddBytes(graph, 1, Moved(encoded[node - nodes.data()], Message::kNode));
+    }
+  }
+
+  std::string EditedGraph(std::string_view source) {
+    Names redefined;
+    for (const NewNode& node : changes_.nodes) redefined.insert(node.output);
+    std::vector<std::string> nodes;
+    ForEachField(source, [&](const Field& field) {
+      if (field.number() == 1) nodes.push_back(Renamed(field.Bytes(), redefined));
+    });
+    for (const NewNode& node : changes_.nodes) nodes.push_back(Encode(node));
+    Names needed(changes_.results.begin(), changes_.results.end());
+    for (const ValueInfoProto& output : proto_.graph->outputs) needed.insert(output.name);
+    std::string graph;
+    AddNeededNodes(nodes, needed, graph);
+    for (const NewTensor& tensor : changes_.tensors) {
+      if (needed.contains(tensor.name)) AddBytes(graph, 5, Encoded(tensor));
+    }
+    for (const ValueInfoProto& input : proto_.graph->inputs) needed.insert(input.name);
+    ForEachField(source, [&](const Field& field) {
+      if (field.number() == 1 || field.number() == 13) return;
+      if (field.number() == 5 && !needed.contains(ParseTensor(field.Bytes()).name)) return;
+      if (field.number() == 11 && !needed.contains(ParseValueInfo(field.Bytes()).name)) return;
+      const Message inner = KindOf(Message::kGraph, field.number());
+      if (inner == Message::kOther) return field.AppendTo(graph);
+      AddBytes(graph, field.number(), Moved(field.Bytes(), inner));
+    });
+    return graph;
+  }
+
+  const ModelFile& model_;
+  const Changes& changes_;
+  bool separates_weights_;
+  TensorReader reader_;
+  ModelProto proto_;
+  std::vector<Tensor> weights_;
+  int64_t weight_bytes_ = 0;
+};
+
+}  // namespace
+
+std::set<std::string> MeasuredTensors(const ModelFile& model) {
+  const ModelProto proto = ParseModelFile(model.graph());
+  std::set<std::string> names;
+  for (const NodeProto& node : proto.graph->nodes) {
+    if (node.op_type == "Shape") names.emplace(node.inputs.front());
+  }
+  return names;
+}
+
+std::string WriteOnnx(const ModelFile& model, const Changes& changes) {
+  return ModelWriter(model, changes, /*separates_weights=*/false).Write();
+}
+
+std::vector<std::byte> WriteBundle(const ModelFile& model, const Changes& changes,
+                                   std::string_view table, const std::optional<Key>& key) {
+  ModelWriter writer(model, changes, /*separates_weights=*/true);
+  const std::string graph = writer.Write();
+  std::vector<Bytes> weights;
+  for (const Tensor& tensor : writer.weights()) {
+    weights.emplace_back(tensor.raw_data(), tensor.layout().bytes());
+  }
+  return MakeBundle(graph, table, weights, key);
+}
+
+}  // namespace ridgeline::onnx

@@ -1,0 +1,17 @@
+#include "base/atomic_write.h"
+#include "formats/model.h"
+#include "formats/onnx/writer.h"
+
+namespace ridgeline {
+
+BundleInfo PackModel(const ModelSource& model, const std::filesystem::path& output) {
+  const std::optional<Key> key = Key::For(model);
+  const ModelFile file(model);
+  LoadModel(file);  // So that a bundle is known to open.
+  const std::vector<std::byte> bundle =
+      onnx::WriteBundle(file, {}, file.bundle() ? file.bundle()->table : "", key);
+  WriteAtomically(output, {bundle});
+  return {kBundleFormat, key.has_value(), std::ssize(bundle)};
+}
+
+}  // namespace ridgeline

@@ -1,0 +1,27 @@
+"""Choosing the cpu device's instruction set in a test."""
+
+import pytest
+
+import ridgeline
+
+INSTRUCTION_SETS = ("avx512", "avx2", "neon", "baseline")
+
+
+def _select(name, monkeypatch):
+    monkeypatch.setenv("RIDGELINE_SIMD", name)
+    try:
+        ridgeline.devices()
+    except ridgeline.UnsupportedError:
+        return False
+    return True
+
+
+def select_or_skip(name, monkeypatch):
+    if not _select(name, monkeypatch):
+        pytest.skip(f"this processor has no {name}")
+
+
+def available_instruction_sets(monkeypatch):
+    """Selects each in turn."""
+    yield from (name for name in INSTRUCTION_SETS if _select(name, monkeypatch))
+    monkeypatch.delenv("RIDGELINE_SIMD")
