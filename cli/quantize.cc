@@ -36,7 +36,13 @@ void RequireFolderOf(const std::filesystem::path& file) {
 
 QuantizeReport Quantize(const Arguments& arguments) {
   RequireFolderOf(arguments.output_file);
-  if (arguments.html_file) RequireFolderOf(*arguments.html_file);
+  if (arguments.html_file) {
+    RequireFolderOf(*arguments.html_file);
+    if (std::filesystem::weakly_canonical(*arguments.html_file) ==
+        std::filesystem::weakly_canonical(arguments.output_file)) {
+      throw InvalidError("--html and --output name the same file");
+    }
+  }
   QuantizeOptions options = arguments.quantize;
   options.threads = arguments.model.threads;
   options.progress = ProgressLine::Show;

@@ -63,7 +63,7 @@ void AddQuantize(CLI::App& app, Arguments& arguments, Report& report) {
   AddWord(*command, "--range", "min-max|percentile|least-error",
           "How 8-bit ranges are chosen. Default: min-max",
           [&](const std::string& word) { options.SetRange(word); });
-  command->add_option("--percentile", options.percentile, "For that range. Default: 99.99");
+  command->add_option("--percentile", options.percentile, "Implies that range. Default: 99.99");
   command->add_flag("!--no-equalize", options.equalize, "One scale for all of a tensor's channels");
   command->add_flag("!--no-bias-correction", options.correct_bias, "Leave the biases as they are");
   AddWord(*command, "--format", "ridge|onnx", "A bundle, or a QDQ model. Default: by the extension",
@@ -75,10 +75,7 @@ void AddQuantize(CLI::App& app, Arguments& arguments, Report& report) {
     if (options.mixed != options.target_snr.has_value()) {
       throw CLI::ValidationError("--bits mixed and --target-snr go together");
     }
-    if (command->count("--percentile") > 0 && command->count("--range") == 0)
-      options.SetRange("percentile");
-    if (command->count("--format") == 0 && arguments.output_file.ends_with(".onnx"))
-      options.SetFormat("onnx");
+    if (command->count("--format") == 0) options.SetFormatFor(arguments.output_file);
     report = Quantize(arguments);
   });
 }

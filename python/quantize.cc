@@ -54,14 +54,13 @@ QuantizeReport Quantize(nb::handle model, nb::handle samples, nb::handle bits, n
   const std::filesystem::path path = ToPath(output, "output");
   const ProgressLine line(progress);
   QuantizeOptions options{.power_of_two = ToBool(power_of_two, "power_of_two"),
-                          .percentile = ToNumber(percentile, "percentile"),
                           .equalize = ToBool(equalize, "equalize"),
                           .correct_bias = ToBool(bias_correction, "bias_correction")};
   options.SetBits(ToWord(bits, "bits"));
   options.SetRange(ToText(range, "range"));
-  options.SetFormat(!format.is_none()             ? ToText(format, "format")
-                    : path.extension() == ".onnx" ? "onnx"
-                                                  : "ridge");
+  options.SetFormatFor(path);
+  if (!format.is_none()) options.SetFormat(ToText(format, "format"));
+  if (!percentile.is_none()) options.percentile = ToNumber(percentile, "percentile");
   if (!target_snr.is_none()) options.target_snr = ToNumber(target_snr, "target_snr");
   if (!weight_bits.is_none()) options.weight_bits = ToInt(weight_bits, "weight_bits");
   if (!threads.is_none()) options.threads = ToInt(threads, "threads");
@@ -112,10 +111,9 @@ void DefineQuantize(nb::module_& module) {
   module.def("quantize", Quantize, "model"_a.none(), "samples"_a.none(), "bits"_a.none() = 8,
              "output"_a = nb::none(), nb::kw_only(), "target_snr"_a = nb::none(),
              "weight_bits"_a = nb::none(), "layers"_a = nb::none(), "power_of_two"_a.none() = false,
-             "range"_a.none() = "min-max", "percentile"_a.none() = QuantizeOptions().percentile,
-             "equalize"_a.none() = true, "bias_correction"_a.none() = true, "format"_a = nb::none(),
-             "threads"_a = nb::none(), "key"_a = nb::none(), "external_data_dir"_a = nb::none(),
-             "progress"_a = nb::none(),
+             "range"_a.none() = "min-max", "percentile"_a = nb::none(), "equalize"_a.none() = true,
+             "bias_correction"_a.none() = true, "format"_a = nb::none(), "threads"_a = nb::none(),
+             "key"_a = nb::none(), "external_data_dir"_a = nb::none(), "progress"_a = nb::none(),
              "Calibrates a model on any iterable of {name: array}, and writes it in fixed point.");
   module.def("pack", Pack, "model"_a.none(), "output"_a.none(), nb::kw_only(), "key"_a = nb::none(),
              "external_data_dir"_a = nb::none(),

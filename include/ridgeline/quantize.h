@@ -39,6 +39,8 @@ struct QuantizeOptions {
   void SetBits(std::string_view word);
   void SetRange(std::string_view word);
   void SetFormat(std::string_view word);
+  /// By the extension of the file that will be written.
+  void SetFormatFor(const std::filesystem::path& output);
 
   int bits = 8;        ///< Of activations: 8 or 16.
   bool mixed = false;  ///< Whether layers are widened from 8 bits until `target_snr` is reached.
@@ -47,7 +49,7 @@ struct QuantizeOptions {
   std::vector<LayerOverride> overrides;  ///< The last that matches wins.
   bool power_of_two = false;
   Range range = Range::kMinMax;
-  double percentile = 99.99;
+  std::optional<double> percentile;  ///< It implies that range, whose default is 99.99.
   bool equalize = true;
   bool correct_bias = true;
   Format format = Format::kBundle;

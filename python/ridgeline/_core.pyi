@@ -103,7 +103,7 @@ def quantize(
     layers: Mapping[str, int | str] | None = None,
     power_of_two: bool = False,
     range: str = "min-max",
-    percentile: float = 99.99,
+    percentile: float | None = None,
     equalize: bool = True,
     bias_correction: bool = True,
     format: str | None = None,

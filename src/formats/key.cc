@@ -44,6 +44,11 @@ std::optional<Key> Key::For(const ModelSource& source) {
   }
 }
 
+bool IsKeyFile(std::span<const std::byte> contents) {
+  const std::string_view text(reinterpret_cast<const char*>(contents.data()), contents.size());
+  return text.substr(0, 2 * kPrefix.size()).find(kPrefix) != std::string_view::npos;
+}
+
 std::string ReadKeyFile(const std::filesystem::path& path) {
   RIDGELINE_REQUIRE(path.native().find(kPrefix) == std::string::npos,
                     "a key was given in place of the name of its file");

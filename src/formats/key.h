@@ -2,6 +2,7 @@
 
 #include <array>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "ridgeline/bundle.h"
@@ -25,5 +26,7 @@ class Key {
  private:
   std::array<unsigned char, 32> bytes_ = {};
 };
+
+bool IsKeyFile(std::span<const std::byte> contents);
 
 }  // namespace ridgeline

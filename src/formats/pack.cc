@@ -1,13 +1,14 @@
 #include "base/atomic_write.h"
-#include "formats/model.h"
 #include "formats/onnx/writer.h"
+#include "formats/output_file.h"
 
 namespace ridgeline {
 
 BundleInfo PackModel(const ModelSource& model, const std::filesystem::path& output) {
   const std::optional<Key> key = Key::For(model);
   const ModelFile file(model);
-  LoadModel(file);  // So that a bundle is known to open.
+  // Loading also shows that the bundle will open.
+  RequireReplaceable(output, LoadModel(file));
   const std::vector<std::byte> bundle =
       onnx::WriteBundle(file, {}, file.bundle() ? file.bundle()->table : "", key);
   WriteAtomically(output, {bundle});

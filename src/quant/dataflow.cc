@@ -50,12 +50,45 @@ Dataflow::Dataflow(const Model& model, std::set<std::string> measured)
   Canonicalize(graph_);
   FoldConstants(graph_);
   FoldPads(graph_);
+  FindSynonyms();
   for (const Node& node : graph_.nodes()) {
     positions_.emplace(&node, positions_.size());
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (node.op->Use(i) != InputUse::kShapeOnly) readers_[node.inputs[i]].push_back(&node);
     }
   }
+}
+
+void Dataflow::FindSynonyms() {
+  std::vector<Value*> tensors;
+  std::vector<std::string> names;
+  for (const std::string& name : model_.info.tensor_names) {
+    const auto found = model_.tensors.find(name);
+    if (found == model_.tensors.end() || found->second->fact.type != DataType::kF32) continue;
+    tensors.push_back(found->second);
+    names.push_back(name);
+  }
+  Graph all = model_.graph.Extract(tensors);
+  FoldConstants(all);
+  RemoveIdentities(all);
+  MergeDuplicates(all);
+  std::unordered_map<const Value*, std::shared_ptr<std::vector<std::string>>> groups;
+  for (size_t i = 0; i < names.size(); ++i) {
+    auto& group = groups[all.outputs()[i]];
+    if (group == nullptr) group = std::make_shared<std::vector<std::string>>();
+    group->push_back(names[i]);
+    synonyms_.emplace(names[i], group);
+  }
+}
+
+std::vector<std::string> Dataflow::NamesOf(const Value* value) const {
+  const auto found = synonyms_.find(value->name);
+  return found != synonyms_.end() ? *found->second : std::vector<std::string>();
+}
+
+bool Dataflow::IsMeasured(const Value* value) const {
+  return std::ranges::any_of(NamesOf(value),
+                             [&](const std::string& name) { return measured_.contains(name); });
 }
 
 const std::vector<const Node*>& Dataflow::Readers(const Value* value) const {

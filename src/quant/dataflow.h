@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -29,18 +30,23 @@ class Dataflow {
   // Null if there are several, or the value is an output.
   const Node* SoleReader(const Value* value) const;
   bool IsOutput(const Value* value) const;
-  bool IsMeasured(const Value* value) const { return measured_.contains(value->name); }
+  bool IsMeasured(const Value* value) const;
   size_t PositionOf(const Node* node) const { return positions_.at(node); }
 
   // Whether the model's file has a name for it, so that a new node can read or replace it.
   bool IsNamed(const Value* value) const;
+  // All the file's names for it, which differ where the file repeats a node or has an identity.
+  std::vector<std::string> NamesOf(const Value* value) const;
   // Whether a layer can read it: float32 of a known rank, and named or constant.
   bool IsOperand(const Value* value) const;
 
  private:
+  void FindSynonyms();
+
   const Model& model_;
   std::set<std::string> measured_;
   Graph graph_;
+  std::unordered_map<std::string, std::shared_ptr<std::vector<std::string>>> synonyms_;
   std::unordered_map<const Value*, std::vector<const Node*>> readers_;
   std::unordered_map<const Node*, size_t> positions_;
 };

@@ -163,7 +163,7 @@ class IntegerEmitter {
   // The steps of a mask, as one bias in the format of the scores.
   std::string EmitMask(const Layer& layer) {
     const std::string stem = Stem(layer) + ":mask";
-    const auto scalar = [&](const char* name, float value) {
+    const auto scalar = [&](const std::string& name, float value) {
       return writer_.IsNew(name) ? writer_.AddTensor(name, Tensor::From<float>({}, {value})) : name;
     };
     std::string mask;
@@ -175,12 +175,27 @@ class IntegerEmitter {
         mask = mask.empty() ? operand : writer_.Add({"", "Add", {mask, operand}, next});
         continue;
       }
-      std::vector inputs = {operand, mask.empty() ? scalar("constant:unmasked", 0) : mask,
-                            scalar("constant:masked", -HUGE_VALF)};
+      std::vector inputs = {operand, mask.empty() ? scalar("ridgeline:unmasked", 0) : mask,
+                            scalar("ridgeline:masked", -HUGE_VALF)};
       if (kind == MaskStep::Kind::kMaskWhere) std::swap(inputs[1], inputs[2]);
       mask = writer_.Add({"", "Where", inputs, next});
     }
-    return writer_.AddConversion(kDomain, "Quantize", mask, scheme_.Stored(layer.inputs[0]), stem);
+    const Format& format = scheme_.Stored(layer.inputs[0]);
+    const auto is_bias = [&](const MaskStep& step) {
+      return step.kind == MaskStep::Kind::kAdd &&
+             scheme_.calibration.at(step.operand).UnmaskedPeak() > 0;
+    };
+    if (std::ranges::any_of(layer.masks, is_bias)) {
+      // A bias that saturates must not become a mask.
+      const std::string least =
+          scalar(stem + ":least", static_cast<float>(-32767 * format.step[0]));
+      const std::string is_mask = writer_.Add(
+          {"", "Less", {mask, scalar("ridgeline:mask_level", kMaskLevel)}, stem + ":is_mask"});
+      const std::string bias = writer_.Add({"", "Max", {mask, least}, stem + ":bias"});
+      mask = writer_.Add(
+          {"", "Where", {is_mask, scalar("ridgeline:masked", -HUGE_VALF), bias}, stem + ":either"});
+    }
+    return writer_.AddConversion(kDomain, "Quantize", mask, format, stem);
   }
 
   Integers EmitSoftmax(const Layer& layer, const Integers& x) {

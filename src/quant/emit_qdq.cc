@@ -2,6 +2,7 @@
 #include <cmath>
 #include <unordered_set>
 
+#include "base/check.h"
 #include "ops/block_function.h"
 #include "ops/conv.h"
 #include "quant/node_writer.h"
@@ -39,14 +40,16 @@ class QdqEmitter {
 
   void AddPair(const std::string& input, const Format& format, const std::string& output) {
     const std::string domain = DomainFor(format.bits);
-    writer_.AddConversion(domain, "QuantizeLinear", input, format, output + ":int");
-    writer_.AddConversion(domain, "DequantizeLinear", output + ":int", format, output);
+    // ONNX Runtime would make this change itself, and from opset 21 it gets it wrong.
+    const bool shifts = format.type() == DataType::kI8;
+    writer_.AddConversion(domain, "QuantizeLinear", input, format, output + ":int", shifts);
+    writer_.AddConversion(domain, "DequantizeLinear", output + ":int", format, output, shifts);
   }
 
   std::string Read(const Value* value, const std::optional<Format>& narrowed = {}) {
     std::string name = writer_.NameOf(value);
     if (!narrowed && produced_.contains(value)) return name;
-    const std::string rounded = name + (narrowed ? ":narrowed" : ":rounded");
+    std::string rounded = name + (narrowed ? ":narrowed" : ":rounded");
     if (writer_.IsNew(rounded)) AddPair(name, narrowed.value_or(scheme_.Stored(value)), rounded);
     return rounded;
   }
@@ -68,9 +71,7 @@ class QdqEmitter {
   }
 
   // As int32 in the units of the sums, which lets a runtime fuse the convolution.
-  std::string AddBias(const QuantizedWeights& weights, int bits, const std::string& name) {
-    const auto as_list = [](const Tensor& x) { return x.View({x.size()}, {1}); };
-    if (bits == 16) return writer_.AddTensor(name, as_list(ToFloats(weights.offset)));
+  std::string AddBias(const QuantizedWeights& weights, const std::string& name) {
     const Channelwise whole = Combined(weights.offset, weights.unit,
                                        [](double a, double b) { return std::round(a / b); });
     const Tensor integers =
@@ -85,7 +86,7 @@ class QdqEmitter {
 
   std::string EmitWeighted(size_t index, const std::string& stem) {
     const Layer& layer = scheme_.layers[index];
-    const LayerBits bits = *scheme_.widths[index];
+    const int bits = scheme_.widths[index]->weights;
     const std::optional<Format> narrowed =
         layer.is_product() ? scheme_.Narrowed(index, 0) : std::nullopt;
     const Channelwise input = layer.is_product()
@@ -93,11 +94,9 @@ class QdqEmitter {
                                   : Channelwise{{1}};
     const Channelwise least_unit =
         Combined(layer.offset, {{0x1p-30}}, [](double a, double b) { return std::abs(a) * b; });
-    const int most_bits = std::max(bits.weights, bits.activations);
-    const QuantizedWeights weights =
-        QuantizeWeights(scheme_, index, input, most_bits == 16 ? Channelwise() : least_unit);
+    const QuantizedWeights weights = QuantizeWeights(scheme_, index, input, least_unit);
     const auto* conv = layer.head->op->As<Conv>();
-    Format format{std::max(bits.weights, 8), true, weights.unit / input};
+    Format format{std::max(bits, 8), true, weights.unit / input};
     format.step.axis = conv != nullptr ? 0 : 1;
     const std::string real = writer_.AddConversion(
         DomainFor(format.bits), "DequantizeLinear",
@@ -105,7 +104,7 @@ class QdqEmitter {
     if (conv != nullptr) {
       Attributes attributes = AttributesOf(conv->window);
       attributes.emplace_back("group", conv->groups);
-      const std::string bias = AddBias(weights, most_bits, stem + ":bias");
+      const std::string bias = AddBias(weights, stem + ":bias");
       return writer_.Add(
           {"", "Conv", {Read(layer.inputs[0], narrowed), real, bias}, stem + ":sums", attributes});
     }
@@ -148,6 +147,9 @@ class QdqEmitter {
 
 }  // namespace
 
-Emitted EmitQdq(const Scheme& scheme, int64_t opset) { return QdqEmitter(scheme, opset).Run(); }
+Emitted EmitQdq(const Scheme& scheme, int64_t opset) {
+  if (opset < 8) ThrowUnsupported("a QDQ file needs opset 8 or later, but the model has {}", opset);
+  return QdqEmitter(scheme, opset).Run();
+}
 
 }  // namespace ridgeline::quant

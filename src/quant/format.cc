@@ -102,7 +102,8 @@ Format ByteFormat(std::span<const Statistics* const> tensors, bool by_channel,
   if (peak == 0) peak = 1;
   double step = peak / format.Greatest();
   if (options.range == QuantizeOptions::Range::kPercentile) {
-    step = std::min(peak, Percentile(HistogramOf(tensors, factors), options.percentile)) /
+    step = std::min(peak,
+                    Percentile(HistogramOf(tensors, factors), options.percentile.value_or(99.99))) /
            format.Greatest();
   } else if (options.range == QuantizeOptions::Range::kLeastError) {
     step = LeastErrorStep(HistogramOf(tensors, factors), step, format.Greatest(), options);

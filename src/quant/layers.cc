@@ -17,6 +17,7 @@
 #include "ops/softmax.h"
 #include "ops/views.h"
 #include "passes/patterns.h"
+#include "passes/rounding.h"
 #include "quant/functions.h"
 
 namespace ridgeline::quant {
@@ -29,7 +30,8 @@ constexpr int64_t kMaxPoolTaps = 255;  // More could overflow.
 
 class Finder {
  public:
-  explicit Finder(const Dataflow& flow) : flow_(flow), masks_(flow) {
+  explicit Finder(const Dataflow& flow)
+      : flow_(flow), masks_(flow), sensitive_(RoundingSensitiveValues(flow.graph())) {
     for (const Value* input : flow.graph().inputs()) fixed_.emplace(input, 0);
   }
 
@@ -56,7 +58,12 @@ class Finder {
  private:
   bool IsFree(const Node* node) const {
     return !claimed_.contains(node) && !masks_.applying.contains(node) &&
-           !masks_.values.contains(node->outputs[0]);
+           !masks_.values.contains(node->outputs[0]) && !IsCode(node->outputs[0]);
+  }
+
+  // Arithmetic on the model's inputs that ends as an index or a decision must stay exact.
+  bool IsCode(const Value* value) const {
+    return sensitive_.contains(value) && !masks_.activations.contains(value);
   }
 
   bool IsData(const Value* value) const {
@@ -69,6 +76,7 @@ class Finder {
 
   std::string WhyFloat(const Node& node) const {
     if (masks_.values.contains(node.outputs[0])) return "it computes an attention mask";
+    if (IsCode(node.outputs[0])) return "it decides an index or a comparison";
     if (node.outputs[0]->fact.type != DataType::kF32) return "it is not float32";
     const bool follows_float =
         node.op->As<Elementwise>() != nullptr && !ReadsFixed(FloatOperands(node));
@@ -92,8 +100,19 @@ class Finder {
     if (!layer) return false;
     claimed_.insert(layer->nodes.begin(), layer->nodes.end());
     fixed_.emplace(layer->output, layer->axis);
+    FindNames(*layer);
     found.layers.push_back(*std::move(layer));
     return true;
+  }
+
+  void FindNames(Layer& layer) const {
+    layer.synonyms = flow_.NamesOf(layer.output);
+    std::erase(layer.synonyms, layer.output->name);
+    for (const Node* node : layer.nodes) {
+      const Value* inner = node->outputs[0];
+      if (inner == layer.output || !HaveSameShape(inner, layer.output)) continue;
+      std::ranges::move(flow_.NamesOf(inner), std::back_inserter(layer.inner_names));
+    }
   }
 
   // The layer as far as its head.
@@ -131,7 +150,7 @@ class Finder {
     return op.mode == Resize::Mode::kLinear && op.coordinates != Resize::Coordinates::kCrop &&
            op.aspect == Resize::Aspect::kStretch && !op.antialias && !op.exclude_outside &&
            from.size() >= 2 && from.size() <= 4 &&
-           std::equal(from.begin(), from.end() - 2, to.begin(), std::not_fn(Conflict)) &&
+           std::equal(from.begin(), from.end() - 2, to.begin()) &&
            (target->fact.is_constant() || flow_.IsNamed(target));
   }
 
@@ -331,6 +350,7 @@ class Finder {
 
   const Dataflow& flow_;
   Masks masks_;
+  std::unordered_set<const Value*> sensitive_;
   std::unordered_set<const Node*> claimed_;
   // The model's inputs, the layers' results, and what is moved from those; each with its
   // Layer::axis.

@@ -56,6 +56,8 @@ struct Layer {
   double high = HUGE_VAL;
   const Value* output = nullptr;
   std::vector<const Node*> nodes;
+  std::vector<std::string> synonyms;     // The file's other names for the output.
+  std::vector<std::string> inner_names;  // Its names for tensors inside that have the same shape.
 };
 
 struct Layers {

@@ -13,7 +13,6 @@ namespace {
 
 using ValueSet = std::unordered_set<const Value*>;
 
-// Whatever follows from a product or a norm.
 ValueSet FindActivations(const Graph& graph) {
   ValueSet activations;
   for (const Node& node : graph.nodes()) {
@@ -64,8 +63,7 @@ void AddSources(const Value* mask, const ValueSet& activations, ValueSet& values
 
 }  // namespace
 
-Masks::Masks(const Dataflow& flow) {
-  const ValueSet activations = FindActivations(flow.graph());
+Masks::Masks(const Dataflow& flow) : activations(FindActivations(flow.graph())) {
   for (const Node& node : flow.graph().nodes()) {
     const auto* softmax = node.op->As<Softmax>();
     if (softmax == nullptr || !node.inputs[0]->fact.shape) continue;

@@ -10,7 +10,7 @@
 namespace ridgeline::quant {
 
 // A score under this stands for minus infinity.
-inline constexpr double kMaskLevel = -1000;
+inline constexpr double kMaskLevel = -9000;
 
 struct MaskStep {
   enum class Kind : uint8_t { kAdd, kKeepWhere, kMaskWhere };
@@ -29,6 +29,7 @@ struct MaskedScores {
 struct Masks {
   explicit Masks(const Dataflow& flow);
 
+  std::unordered_set<const Value*> activations;  // Whatever follows from a product or a norm.
   std::unordered_map<const Node*, MaskedScores> by_softmax;
   std::unordered_set<const Node*> applying;  // The nodes of those.
   std::unordered_set<const Value*> values;   // The masks, and what they are computed from.

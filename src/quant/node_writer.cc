@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "ops/block_function.h"
-#include "passes/patterns.h"
 
 namespace ridgeline::quant {
 
@@ -40,15 +39,16 @@ std::string NodeWriter::AddTensor(std::string name, Tensor values, bool nibbles)
 std::string NodeWriter::NameOf(const Value* value) {
   if (!value->fact.is_constant()) return value->name;
   const auto [entry, is_new] =
-      constants_.try_emplace(value, "constant:" + std::to_string(constants_.size()));
+      constants_.try_emplace(value, "ridgeline:constant" + std::to_string(constants_.size()));
   return is_new ? AddTensor(entry->second, value->fact.constant) : entry->second;
 }
 
 std::string NodeWriter::AddConversion(std::string domain, std::string op_type,
                                       const std::string& input, const Format& format,
-                                      const std::string& output) {
+                                      const std::string& output, bool as_unsigned) {
   const Tensor steps = ToFloats(format.step);
-  const Tensor zeros = Converted(ToFloats(format.step * Channelwise()), format.type());
+  const Channelwise zero = format.step * Channelwise() + Channelwise{{as_unsigned ? 128.0 : 0}};
+  const Tensor zeros = Converted(ToFloats(zero), as_unsigned ? DataType::kU8 : format.type());
   Attributes attributes;
   if (!format.step.uniform()) attributes.emplace_back("axis", format.step.axis);
   return Add({std::move(domain),
@@ -60,12 +60,9 @@ std::string NodeWriter::AddConversion(std::string domain, std::string op_type,
 
 void NodeWriter::Conclude(const Layer& layer, const std::string& result) {
   emitted.changes.results.push_back(result);
-  for (const Node* node : layer.nodes) {
-    const Value* inner = node->outputs[0];
-    if (inner != layer.output && !inner->name.empty() && HaveSameShape(inner, layer.output)) {
-      emitted.changes.stand_ins.emplace(inner->name, layer.output->name);
-    }
-  }
+  if (result != layer.output->name) return;
+  for (const std::string& name : layer.inner_names) emitted.changes.stand_ins.emplace(name, result);
+  for (const std::string& name : layer.synonyms) Add({"", "Identity", {result}, name});
 }
 
 }  // namespace ridgeline::quant

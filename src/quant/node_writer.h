@@ -29,9 +29,11 @@ class NodeWriter {
   // The first time that a name is given.
   bool IsNew(const std::string& name) { return names_.insert(name).second; }
 
-  // A node of `op_type` that quantises or dequantises `input`.
+  // A node of `op_type` that quantises or dequantises `input`. `as_unsigned` stores int8 as uint8,
+  // with a zero point of 128.
   std::string AddConversion(std::string domain, std::string op_type, const std::string& input,
-                            const Format& format, const std::string& output);
+                            const Format& format, const std::string& output,
+                            bool as_unsigned = false);
 
   // Keeps the layer's result, and lets the float tensors inside it go.
   void Conclude(const Layer& layer, const std::string& result);

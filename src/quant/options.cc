@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "base/check.h"
+#include "base/letter_case.h"
 
 namespace ridgeline {
 namespace {
@@ -53,6 +54,10 @@ void QuantizeOptions::SetFormat(std::string_view word) {
   format = static_cast<Format>(PlaceOf("the format", word, {"ridge", "onnx"}));
 }
 
+void QuantizeOptions::SetFormatFor(const std::filesystem::path& output) {
+  format = LowerCase(output.extension().string()) == ".onnx" ? Format::kOnnx : Format::kBundle;
+}
+
 namespace quant {
 
 QuantizeOptions Checked(QuantizeOptions options) {
@@ -62,8 +67,13 @@ QuantizeOptions Checked(QuantizeOptions options) {
   RIDGELINE_REQUIRE(options.mixed == options.target_snr.has_value(),
                     "mixed bits and a target SNR go together");
   RIDGELINE_REQUIRE(std::isfinite(options.target_snr.value_or(0)), "the target SNR must be finite");
-  RIDGELINE_REQUIRE(options.percentile > 50 && options.percentile <= 100,
-                    "the percentile must be over 50 and at most 100, not {}", options.percentile);
+  if (const std::optional<double> percent = options.percentile) {
+    RIDGELINE_REQUIRE(*percent > 50 && *percent <= 100,
+                      "the percentile must be over 50 and at most 100, not {}", *percent);
+    RIDGELINE_REQUIRE(options.range != QuantizeOptions::Range::kLeastError,
+                      "a percentile does not go with the range of least error");
+    options.range = QuantizeOptions::Range::kPercentile;
+  }
   // Other runtimes fuse a layer only if its activations have one scale.
   if (options.format == QuantizeOptions::Format::kOnnx) options.equalize = false;
   if (!options.progress) options.progress = [](std::string_view, int64_t, int64_t) {};

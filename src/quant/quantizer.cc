@@ -5,6 +5,7 @@
 #include "base/check.h"
 #include "base/thread_pool.h"
 #include "base/type_dispatch.h"
+#include "formats/output_file.h"
 #include "quant/emit.h"
 #include "quant/measure.h"
 #include "quant/options.h"
@@ -24,6 +25,19 @@ Inferencer Load(const ModelSource& source, const QuantizeOptions& options) {
   Inferencer::Builder builder;
   if (options.threads) builder.WithThreads(*options.threads);
   return builder.WithSource(source).Build();
+}
+
+bool IsReservedName(std::string_view name, const Model& model) {
+  const size_t colon = name.rfind(':');
+  constexpr std::string_view kSuffixes[] = {":int",  ":wide", ":weights", ":table",
+                                            ":step", ":zero", ":float",   ":bias"};
+  return colon != std::string_view::npos && std::ranges::count(kSuffixes, name.substr(colon)) > 0 &&
+         model.tensors.contains(std::string(name.substr(0, colon)));
+}
+
+bool HasNan(const Tensor& x) {
+  return x.type() == DataType::kF32 &&
+         std::ranges::any_of(x.ToVector<float>(), [](float value) { return std::isnan(value); });
 }
 
 // Whether a mask that no softmax claimed, or an overflow, passes through the layer.
@@ -57,6 +71,11 @@ class Quantizer::Impl {
     RIDGELINE_REQUIRE(!WritesOnnx() || !key_,
                       "an ONNX file cannot be encrypted, but a key was given or "
                       "RIDGELINE_KEY_FILE is set");
+    for (const auto& [name, value] : model_.tensors) {
+      RIDGELINE_REQUIRE(
+          !quant::IsReservedName(name, model_),
+          "quantising needs the name '{}' for a tensor of its own; rename the model's", name);
+    }
     overrides_ = quant::MatchOverrides(found_.layers, options_);
     for (auto& [value, statistics] : calibration_) {
       if (value->fact.is_constant()) continue;
@@ -72,6 +91,11 @@ class Quantizer::Impl {
 
   void Add(const NamedTensors& inputs) {
     const NamedTensors tensors = net_.Run(inputs, observed_);
+    for (const auto& [name, tensor] : inputs) {
+      RIDGELINE_REQUIRE(!quant::HasNan(tensor), "input '{}' has a NaN", name);
+    }
+    if (std::ranges::all_of(tensors, [](const auto& entry) { return entry.second.size() == 0; }))
+      return;
     threads_.ParallelFor(std::ssize(tensors),
                          [&](int64_t i, int /*thread*/) { observers_[i]->Add(tensors[i].second); });
     // Each sample is as likely as any other to be among those kept.
@@ -85,7 +109,8 @@ class Quantizer::Impl {
   }
 
   QuantizeReport Write(const std::filesystem::path& output) {
-    RIDGELINE_REQUIRE(samples_ > 0, "calibration needs at least one sample");
+    RIDGELINE_REQUIRE(samples_ > 0, "calibration needs at least one sample that is not empty");
+    RequireReplaceable(output, model_);
     QuantizeReport report{.output = output,
                           .encrypted = key_.has_value(),
                           .samples = samples_,

@@ -165,9 +165,10 @@ double Scheme::LeastStep(const Use& use) const {
   const Statistics& input = calibration.at(use.value);
   if (layer.kind == Kind::kSoftmax) {
     // The range must also hold a bias, and a distance from the peak at which a score counts for 0.
-    double range = 32 + 2 * std::max(input.greatest, -input.least_unmasked);
+    double range = 32 + 2 * input.UnmaskedPeak();
     for (const MaskStep& step : layer.masks) {
-      if (step.kind == MaskStep::Kind::kAdd) range += 2 * calibration.at(step.operand).greatest;
+      if (step.kind == MaskStep::Kind::kAdd)
+        range += 2 * calibration.at(step.operand).UnmaskedPeak();
     }
     return range / kGreatest;
   }

@@ -23,6 +23,7 @@ class Statistics {
   int64_t axis() const { return axis_; }
   const Channelwise& peaks() const { return peaks_; }
   Channelwise Means() const;
+  double UnmaskedPeak() const { return std::max(greatest, -least_unmasked); }
 
   // Of the rows' sums of squares: the mean, and the mean over the samples of the largest.
   double RowSquares() const { return squares_ / std::max(rows_, 1.0); }

@@ -93,9 +93,10 @@ class Candidate {
 
   void PassOn(const StepFlow& step, const Demand& demand) {
     const WindowAxis& window = step.offer->window;
+    const int64_t input_rows = step.offer->rows / window.output * window.input;
     const double shared =
         static_cast<double>(std::max<int64_t>(window.extent() - window.stride, 0)) /
-        static_cast<double>(step.offer->rows / window.output * window.input);
+        static_cast<double>(input_rows);
     for (const StepFlow::Source& source : step.sources) {
       if (source.step == StepFlow::kOutside) continue;
       if (source.by_rows && !IsRead(source.step)) band_bytes_ += static_cast<double>(source.bytes);

@@ -30,13 +30,16 @@ TEST(Profile, TheRoofIsTheSlowerOfArithmeticAndTraffic) {
     StepRoof::Bound bound;
     const char* level;
   } cases[] = {
-      {"executed work", StepOf({90'000, 20'000, 0, 0, 0, 100}), 0, 200, kCompute, "L1"},
-      {"float64", StepOf({20'000, 20'000, 0, 0, 0, 100}, DataType::kF64), 0, 400, kCompute, "L1"},
-      {"fixed point", StepOf({20'000, 20'000, 16'000, 4000, 0, 100}), 0, 120, kCompute, "L1"},
-      {"in the cache", StepOf({100, 100, 0, 0, 500, 300}), 0, 80, kMemory, "L1"},
-      {"among many weights", StepOf({100, 100, 0, 0, 500, 300}), 9500, 450, kMemory, "memory"},
-      {"in a loop", StepOf({100, 100, 0, 0, 5000, 3000}, DataType::kF32, 10), 9500, 800, kMemory,
+      {"executed work", StepOf({90'000, 20'000, 0, 0, 0, 0, 0, 100}), 0, 200, kCompute, "L1"},
+      {"float64", StepOf({20'000, 20'000, 0, 0, 0, 0, 0, 100}, DataType::kF64), 0, 400, kCompute,
        "L1"},
+      {"fixed point", StepOf({20'000, 20'000, 16'000, 4000, 0, 0, 0, 100}), 0, 120, kCompute, "L1"},
+      {"exact", StepOf({20'000, 20'000, 0, 0, 12'000, 8000, 0, 100}), 0, 70, kCompute, "L1"},
+      {"in the cache", StepOf({100, 100, 0, 0, 0, 0, 500, 300}), 0, 80, kMemory, "L1"},
+      {"among many weights", StepOf({100, 100, 0, 0, 0, 0, 500, 300}), 9500, 450, kMemory,
+       "memory"},
+      {"in a loop", StepOf({100, 100, 0, 0, 0, 0, 5000, 3000}, DataType::kF32, 10), 9500, 800,
+       kMemory, "L1"},
       {"large activations", StepOf({.activation_bytes = 4000}), 0, 3000, kMemory, "memory"},
       {"no work", StepOf({}), 0, 0, kNone, ""},
   };

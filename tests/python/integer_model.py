@@ -143,6 +143,7 @@ def resize(x, target, coordinate_transformation_mode, axes=None):
         position = {
             "half_pixel": (out + 0.5) / scale - 0.5,
             "pytorch_half_pixel": ((out + 0.5) / scale - 0.5) * (count > 1),
+            "half_pixel_symmetric": (size - count / scale) / 2 + (out + 0.5) / scale - 0.5,
             "align_corners": out * (size - 1) / max(count - 1, 1),
             "asymmetric": out / scale,
         }[coordinate_transformation_mode]

@@ -168,10 +168,10 @@ def test_depthwise_bytes(seed, monkeypatch):
 @pytest.mark.parametrize("size", [0.3, 5, 300])
 @pytest.mark.parametrize("op", ["Gelu", "Sigmoid", "Tanh", "HardSwish", "Elu", "Mish", "Abs"])
 def test_tables(op, size, bits, tmp_path, monkeypatch):
-    constants = {"size": np.float32(size)}
-    network = of_arrays(f"h = Mul(x, size)  y = {op}(h)", (500,), constants, opset=21)
-    path, report = quantized(network, tmp_path, bits=bits)
-    assert [layer["kind"] for layer in report.to_dict()["layers"]] == ["table"]
+    constants = {"size": np.float32([[size]])}
+    network = of_arrays(f"h = MatMul(x, size)  y = {op}(h)", (500, 1), constants, opset=21)
+    path, report = quantized(network, tmp_path, bits=bits, layers={"h": 16})
+    assert [layer["kind"] for layer in report.to_dict()["layers"]] == ["matmul", "table"]
     assert report.snr > 45
     assert_follows_the_specification(path, {"x": network.feed(0, 2)["x"] * 3}, monkeypatch)
 

@@ -14,7 +14,7 @@ import pytest
 import command
 import ridgeline
 import small_networks
-from graphs import assert_same, build, check, load, run_onnx_runtime
+from graphs import assert_same, build, check, load, random, run_onnx_runtime
 from integer_model import read_bundle, run_bundle
 from small_networks import INTEGER_NETWORKS, MASKS, of_arrays, quantized, residual_cnn, weights
 
@@ -130,6 +130,70 @@ def test_an_addend_that_depends_on_the_shape_of_what_it_is_added_to(tmp_path):
     assert quantized(of_arrays(nodes, (8,), weights(0, w=(8, 8), c=(8,))), tmp_path)[1].snr > 30
 
 
+def test_a_large_bias_is_not_a_mask(tmp_path):
+    nodes = "s = MatMul(x, w)  b = Add(s, bias)  c = Where(future, lowest, b)  y = Softmax(c)"
+    future = np.triu(np.ones((64, 64), bool), 1)
+    constants = weights(0, w=(8, 64)) | {"future": future, "lowest": np.float32(-np.inf)}
+    inputs = {"x": np.zeros((64, 8), np.float32), "bias": np.zeros((1, 64), np.float32)}
+
+    def feed(seed, slope):
+        return {"x": random(64, 8, seed=seed), "bias": np.arange(-63, 1, dtype="f")[None] * slope}
+
+    network = small_networks.Network(build(nodes, inputs, constants=constants), feed)
+    path, report = quantized(network, tmp_path, bits=16)
+    assert report.snr > 40
+    assert not ridgeline.Inferencer(path).run(feed(0, 100))["y"][future].any()
+
+
+def test_arithmetic_on_indices_stays_exact(tmp_path):
+    constants = weights(0, table=(64, 8)) | {"one": np.float32(1)}
+    feeds = {"x": np.arange(60, dtype=np.float32)}
+    model = build(
+        "a = Add(x, one)  i = Cast<to=7>(a)  y = Gather(table, i)", feeds, constants=constants
+    )
+    assert quantized(small_networks.Network(model, lambda *_: feeds), tmp_path)[1].snr > 40
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "a = Relu(h)  b = Relu(h)  t = Transpose(b)  u = Transpose(a)  y = Concat<axis=0>(t, u)",
+        "i = Dropout(h)  s = Shape(i)  r = Relu(i)  y = Reshape(r, s)",
+        "r = Relu(h)  n = Size(h)  s = Unsqueeze(n, first)  y = Reshape(r, s)",
+    ],
+)
+def test_no_float_layer_stays_under_another_name(rest, tmp_path):
+    constants = weights(0, w=(8, 8)) | {"first": [0]}
+    path, _ = quantized(of_arrays(f"h = MatMul(x, w)  {rest}", (8,), constants), tmp_path)
+    nodes = read_bundle(path.read_bytes())[0].graph.node
+    assert not {"MatMul", "Relu"} & {node.op_type for node in nodes if not node.domain}
+
+
+def test_inputs_are_never_replaced(tmp_path):
+    network, model, key = residual_cnn(), tmp_path / "model.onnx", tmp_path / "key"
+    onnx.save(network.model, model, save_as_external_data=True, location="data")
+    ridgeline.keygen(key)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for output in before:
+        with pytest.raises(ridgeline.InvalidError, match=r"is a key|the model itself"):
+            ridgeline.pack(model, output)
+        with pytest.raises(ridgeline.InvalidError, match=r"is a key|the model itself"):
+            ridgeline.quantize(model, network.samples(1), output=output)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize(("bits", "opset"), [(8, 11), (16, 11), (8, 21), (16, 21)])
+def test_qdq_files_survive_onnx_runtimes_optimiser(bits, opset, tmp_path):
+    constants = weights(0, w=(4, 1, 3), v=(6, 5), c=(5,)) | {"b": np.float32([2, 0, 2, 0])}
+    constants["w"] /= 10
+    nodes = "h = Conv<group=4>(x, w, b)  m = MatMul(h, v)  y = Add(m, c)"
+    network, path = of_arrays(nodes, (4, 8), constants, opset), tmp_path / "model.ONNX"
+    ridgeline.quantize(network.model.SerializeToString(), network.samples(), bits, path)
+    feeds = network.feed(0, 3)
+    (actual,) = onnxruntime.InferenceSession(path).run(None, feeds)
+    assert_same(actual, load(network.model).run(feeds)["y"], snr=5 if bits == 8 else 60)
+
+
 def with_a_loud_channel():
     constants = weights(0, w1=(32, 32), w2=(32, 32), w3=(32, 32))
     constants["w1"][:, 0] *= 300
@@ -156,8 +220,8 @@ def test_bias_correction_helps(tmp_path):
 def test_ranges(tmp_path):
     network = of_arrays("a = MatMul(x, w)  y = MatMul(a, w)", (9000, 8), weights(0, w=(8, 8)))
     widest, least_error, percentile = (
-        layers_of(quantized(network, tmp_path, range=name, percentile=99)[1])["a"]
-        for name in ("min-max", "least-error", "percentile")
+        layers_of(quantized(network, tmp_path, **options)[1])["a"]
+        for options in ({}, {"range": "least-error"}, {"percentile": 99})
     )
     assert widest["saturated"] == 0 < least_error["saturated"]
     assert least_error["snr_accumulated"] > widest["snr_accumulated"]
@@ -186,7 +250,7 @@ def test_qdq_files_load_in_onnx_runtime(name, bits, tmp_path):
     expected, snr = run_onnx_runtime(network.model, feeds)["y"], 20 if bits == 8 else 50
     assert_same(run_onnx_runtime(model, feeds)["y"], expected, snr=snr)
     optimised = onnxruntime.InferenceSession(path).run(None, feeds)[0]
-    assert_same(optimised, expected, snr=5)  # Without VNNI, its own int8 kernels saturate.
+    assert_same(optimised, expected, snr=5 if bits == 8 else snr)  # Without VNNI, it saturates.
     check(model, feeds, snr=snr + 10)
 
 
@@ -213,6 +277,8 @@ print(next(line for line in open("/proc/self/status") if "VmHWM" in line).split(
         ({"layers": {"nothing*": 16}}, "no layer matches"),
         ({"layers": {"*": "float"}}, "every layer"),
         ({"samples": []}, "at least one sample"),
+        ({"samples": [{"x": np.zeros((0, 3, 45, 52), np.float32)}]}, "not empty"),
+        ({"samples": [{"x": np.full((1, 3, 45, 52), np.nan, np.float32)}]}, "'x' has a NaN"),
         ({"samples": [{"z": np.zeros(3)}]}, "'z'"),
         (
             {"model": build("y = Not(x)", {"x": np.array([True])}).SerializeToString()},

@@ -18,7 +18,7 @@ std::shared_ptr<float> PackCodes(const Machine& machine, const CodedForm& form, 
   const Simd& simd = machine.simd;
   const int64_t columns = parts[0].shape()[0];
   const int64_t blocks = parts[0].shape()[1];
-  const auto packed = AllocateWeights(machine, RoundUp(columns, simd.lanes) * form.ColumnSize());
+  auto packed = AllocateWeights(machine, RoundUp(columns, simd.lanes) * form.ColumnSize());
   machine.pool.ParallelFor(CeilDivide(columns, simd.panel_columns), [&](int64_t panel, int) {
     const int64_t column = panel * simd.panel_columns;
     const int64_t count = std::min(simd.panel_columns, columns - column);

@@ -21,7 +21,8 @@ struct ImageWindows {
 
   double RowCycles(const Machine& machine) const {
     return static_cast<double>(x.output * channels * (y.kernel * x.kernel + 4)) /
-           static_cast<double>(machine.simd.lanes * int64_t{sizeof(float)} / element_size);
+           static_cast<double>(machine.simd.lanes * sizeof(float)) *
+           static_cast<double>(element_size);
   }
 
   void OfferBands(const Machine& machine, BindContext& context) const {

@@ -99,8 +99,8 @@ class BoundTransposedConv {
 
   void AddBand(const Invocation& invocation, int64_t first, int64_t end) const {
     const int64_t start = Completed(first);
-    const double cycles = static_cast<double>(patches_.output_width *
-                                              (16 + 8 * patches_.filters / machine_.simd.lanes));
+    const int64_t pixel_cycles = 16 + 8 * patches_.filters / machine_.simd.lanes;
+    const auto cycles = static_cast<double>(patches_.output_width * pixel_cycles);
     machine_.ForRanges(Started(end) - start, cycles, [&](int64_t from, int64_t to, int /*thread*/) {
       for (int64_t row = start + from; row < start + to;) {
         row = AddRows(invocation, first, end, row, start + to);

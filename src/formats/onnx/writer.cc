@@ -77,6 +77,8 @@ Tensor ToNibbles(const Tensor& values) {
   return Tensor::From({std::ssize(pairs)}, pairs);
 }
 
+bool Measures(const NodeProto& node) { return node.op_type == "Shape" || node.op_type == "Size"; }
+
 enum class Message : uint8_t { kOther, kFunction, kGraph, kNode, kAttribute, kSparse, kTensor };
 
 // The kind of a field that may have tensors in it.
@@ -184,7 +186,7 @@ class ModelWriter {
   }
 
   std::string Renamed(std::string_view source, const Names& redefined) const {
-    const bool is_shape = ParseNode(source).op_type == "Shape";
+    const bool is_shape = Measures(ParseNode(source));
     std::string message;
     ForEachField(source, [&](const Field& field) {
       if (field.number() == 2 && redefined.contains(field.Bytes())) {
@@ -261,7 +263,7 @@ std::set<std::string> MeasuredTensors(const ModelFile& model) {
   const ModelProto proto = ParseModelFile(model.graph());
   std::set<std::string> names;
   for (const NodeProto& node : proto.graph->nodes) {
-    if (node.op_type == "Shape") names.emplace(node.inputs.front());
+    if (Measures(node)) names.emplace(node.inputs.front());
   }
   return names;
 }

@@ -118,7 +118,7 @@ bool JoinSums(int32_t* high, const int32_t* low, int64_t rows, int64_t columns) 
 template <class T, class Stored>
 HWY_NOINLINE RowTotals WriteRuns(const std::byte* row, const RowRuns runs, int32_t offset,
                                  RowForm form, std::byte* out) {
-  const int64_t padded = RoundUp(runs.length, sizeof(int32_t) / sizeof(Stored));
+  const int64_t padded = RoundUp(runs.length, 4 / sizeof(Stored));
   Words sum = Repeat(0);
   Words bits = Repeat(0);
   Vector squares[2] = {Zeros(), Zeros()};

@@ -100,9 +100,10 @@ IntegerKernels::Rescaler FindForOperand(const RescaleKind& kind) {
     return kind.out_size == 1 ? RescaleRows<kFloats, kAligns, X, Other, uint8_t>
                               : RescaleRows<kFloats, kAligns, X, Other, uint16_t>;
   };
-  return kind.other_size == 0   ? with(Absent())
-         : kind.other_size == 1 ? with(uint8_t())
-                                : with(uint16_t());
+  if (kind.other_size == 0) return with(Absent());
+  const uint8_t byte = 0;
+  const uint16_t half = 0;
+  return kind.other_size == 1 ? with(byte) : with(half);
 }
 
 template <bool kFloats>
