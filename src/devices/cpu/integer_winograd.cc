@@ -98,7 +98,7 @@ class IntegerWinograd::Bound {
   void CutTasks(int64_t threads) {
     const int64_t weight_bytes = kPositions * weights_.words_ * weights_.filters_ * 4;
     const bool small = weight_bytes <= machine_.l2_bytes / 2;
-    blocks_ = CeilDivide(tiles_, small ? 3 * kTileRows : kMaxBlockTiles);
+    blocks_ = CeilDivide(tiles_, small ? 4 * kTileRows : kMaxBlockTiles);
     parallel_ = threads > 1;
     if (parallel_ && !small && blocks_ < threads) parts_ = panels_;
     blocks_ = std::min(tiles_, RoundUp(blocks_, CeilDivide(threads, parts_)));

@@ -104,7 +104,11 @@ HWY_INLINE Longs AddLongProducts(Longs sum, Words a, Words b) {
   return {sum.even + hn::MulEven(a, b), sum.odd + hn::MulEven(OddToEven(a), OddToEven(b))};
 }
 HWY_INLINE Words HighWords(Longs x) {
+#if HWY_TARGET == HWY_AVX3
+  return Words{_mm512_mask_shuffle_epi32(x.odd.raw, 0x5555, x.even.raw, _MM_PERM_DDBB)};
+#else
   return hn::OddEven(hn::BitCast(Integers(), x.odd), OddToEven(x.even));
+#endif
 }
 #endif
 

@@ -81,10 +81,10 @@ HWY_INLINE void RescaleColumns(const RescaleBlock& block, int64_t row, int64_t e
   }
 }
 
-// Few enough rows at a time that their lines stay in the first cache, whatever their stride.
+// Few enough rows at a time that their lines stay in the first cache.
 template <bool kFloats, bool kAligns, class X, class Other, class Out>
 void RescaleRows(const RescaleBlock& shared) {
-  constexpr int64_t kRows = 12;
+  constexpr int64_t kRows = 32;
   const RescaleBlock block = shared;  // A copy, which the stores cannot change.
   for (int64_t row = 0; row < block.rows; row += kRows) {
     ForEachVector(block.columns, [&](int64_t column, auto count) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
