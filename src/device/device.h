@@ -105,7 +105,11 @@ class Kernel {
 };
 
 // The least exact arithmetic that a device may use for products of float32 tensors.
-enum class Precision : uint8_t { kF32, kI16 };
+enum class Precision : uint8_t {
+  kPlainSums,  // f32 without the transforms, such as Winograd's, that round more.
+  kF32,
+  kI16,
+};
 
 // What an Inferencer lends to its devices. Both outlive the device and all that it makes.
 struct DeviceResources {

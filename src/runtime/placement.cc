@@ -123,7 +123,7 @@ std::vector<Site> Place(Graph& graph, const DeviceChain& chain, Precision precis
       sites.push_back(PlaceOnDevice(node, devices));
       // What branches off is small, and is then stretched to that shape, with its error.
       const bool exact = shape_arithmetic.DecidesAShape(node) || shape_arithmetic.BranchesOff(node);
-      sites.back().precision = exact ? Precision::kF32 : precision;
+      sites.back().precision = exact ? Precision::kPlainSums : precision;
     }
   }
   return sites;

@@ -164,7 +164,9 @@ class CpuDevice final : public Device {
       : machine_{SelectSimd(),       resources.threads,       resources.weights,
                  SecondCacheBytes(), AddsBesideMultiplying(), nullptr,
                  recomputed_},
+        plain_machine_(machine_),
         fixed_machine_(machine_) {
+    plain_machine_.uses_winograd = false;
     const Simd& simd = machine_.simd;
     if (simd.fixed_count > 0) fixed_machine_.fixed = &simd.fixed[simd.fixed_count - 1];
   }
@@ -185,6 +187,7 @@ class CpuDevice final : public Device {
   }
 
   std::unique_ptr<Kernel> Compile(const Node& node, Precision precision) const override {
+    if (precision == Precision::kPlainSums) return FindEntry(node)->compile(plain_machine_, node);
     return FindEntry(node)->compile(precision == Precision::kI16 ? fixed_machine_ : machine_, node);
   }
 
@@ -198,6 +201,7 @@ class CpuDevice final : public Device {
  private:
   std::atomic<int64_t> recomputed_ = 0;
   Machine machine_;
+  Machine plain_machine_;
   Machine fixed_machine_;
 };
 

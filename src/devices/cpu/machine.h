@@ -21,6 +21,7 @@ struct Machine {
   bool pairs_products;        // See balance.h.
   const FixedKernels* fixed;  // Null unless products may run in fixed point. See fixed_point.h.
   std::atomic<int64_t>& recomputed;  // The multiply-adds that its guard has repeated in f32.
+  bool uses_winograd = true;         // For floats.
 
   // The most depth that is multiplied in one go. The second cache holds a block of `a`, the panel
   // in use and the panel being prefetched.

@@ -245,6 +245,7 @@ class WinogradConv final : public ConvKernel {
 
 std::unique_ptr<HeadKernel> CompileWinogradConv(const Machine& machine, const Conv& op,
                                                 const Tensor& weights, const Fact& image) {
+  if (!machine.uses_winograd) return nullptr;
   // A sequence of unknown length is often very short, as when it is streamed, so it needs a direct
   // kernel too. It is also mostly sound, whose models amplify the noise of
   // Winograd in fixed point too much.
