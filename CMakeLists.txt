@@ -23,10 +23,12 @@ find_library(SODIUM_LIBRARY sodium REQUIRED)
 find_library(MINIZIP_LIBRARY minizip REQUIRED)
 find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
 
-set(libraries fmt::fmt hwy::hwy Threads::Threads ${SODIUM_LIBRARY} ${MINIZIP_LIBRARY})
+set(libraries fmt::fmt hwy::hwy Threads::Threads ${SODIUM_LIBRARY} ${MINIZIP_LIBRARY}
+    ${CMAKE_DL_LIBS})
 
 # Compiled once, for both libraries.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc)
+include(cmake/vendor_devices.cmake)
 add_library(ridgeline_objects OBJECT ${sources})
 target_include_directories(ridgeline_objects PUBLIC include src
                            PRIVATE ${PROTOZERO_INCLUDE_DIR} ${XBYAK_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})

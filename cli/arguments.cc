@@ -12,7 +12,7 @@ ModelSource ModelArguments::Source() const {
 
 std::string ModelArguments::Chain() const {
   if (!device_index) return device;
-  return std::string(device).insert(std::min(device.find(','), device.size()),
+  return std::string(device).insert(std::min(device.find_first_of(",("), device.size()),
                                     ":" + std::to_string(*device_index));
 }
 

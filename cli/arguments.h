@@ -63,6 +63,7 @@ struct Arguments {
   std::optional<std::string> output_directory;
   std::string output_format = "npy";
   std::string cases;
+  std::optional<std::string> device;  // For `verify` and `peak`.
   std::optional<std::string> cases_precision;
   std::optional<int> runs;
   double seconds = 2;

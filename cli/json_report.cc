@@ -49,7 +49,10 @@ Json FromPlacement(const NodePlacement& node) {
 }
 
 Json FromDevice(const DeviceInfo& device) {
-  return {{"name", device.name}, {"description", device.description}};
+  return {{"name", device.name},
+          {"description", device.description},
+          {"memory_bytes", device.memory_bytes},
+          {"missing", device.missing}};
 }
 
 // JSON has no infinity, so it comes out as null.
@@ -66,6 +69,7 @@ Json FromCase(const CaseResult& result) {
           {"precision", result.precision},
           {"passed", result.Passed()},
           {"error", result.error.empty() ? Json() : Json(result.error)},
+          {"fallback", result.fallback.empty() ? Json() : Json(result.fallback)},
           {"tensors", ToArray(result.comparisons, FromComparison)}};
 }
 
@@ -132,6 +136,8 @@ Json Render(const CompareReport& report) {
   json.update(Json::parse(ridgeline::ToJson(report.comparison)));
   return json;
 }
+
+Json Render(const DevicePeak& peak) { return Json::parse(ridgeline::ToJson(peak)); }
 
 Json Render(const PeakReport& report) { return Json::parse(ridgeline::ToJson(report)); }
 

@@ -18,7 +18,7 @@ enum ExitStatus { kDone = 0, kFailed = 1, kWrongUsage = 2 };
 template <class Text>
 void AddPrecision(CLI::App& command, const std::string& name, Text& precision,
                   const std::string& help) {
-  command.add_option(name, precision, help)->check(CLI::IsMember({"f32", "i16"}));
+  command.add_option(name, precision, help)->check(CLI::IsMember({"f32", "i16", "tf32", "f16"}));
 }
 
 // Returns --device.
@@ -31,7 +31,8 @@ CLI::Option* AddModelOptions(CLI::App& command, ModelArguments& model) {
   command.add_option("-d,--device-index", model.device_index, "Which one of that kind. Default: 0")
       ->check(CLI::Range(0, 1024).description(""));
   AddPrecision(command, "--precision", model.precision,
-               "With i16, products may run in 16-bit block fixed point. Default: f32");
+               "With i16, products may run in 16-bit block fixed point. tf32 and f16 are for CUDA. "
+               "Default: f32");
   AddThreads(command, model);
   command.add_flag("--no-optimize", model.no_optimize, "Fold and fuse nothing");
   command.add_flag("--strict", model.strict, "Fail if the first device declines a node");
@@ -151,7 +152,8 @@ CLI::App* AddCompare(CLI::App& app, Arguments& arguments, Report& report) {
   return compare;
 }
 
-CLI::App* AddPeak(CLI::App& app, PeakOptions& options, Report& report) {
+CLI::App* AddPeak(CLI::App& app, Arguments& arguments, Report& report) {
+  PeakOptions& options = arguments.peak;
   CLI::App* peak = app.add_subcommand("peak", "Measure how fast this processor and its memory go");
   peak->add_option("--core", options.core, "The core to measure. Default: the one it starts on");
   peak->add_option("--mix", options.mixes, "Time only this loop of instructions; repeat for each")
@@ -159,8 +161,30 @@ CLI::App* AddPeak(CLI::App& app, PeakOptions& options, Report& report) {
       ->allow_extra_args(false);
   peak->add_flag("--pairs", options.pairs, "Find which instructions issue together, and the units");
   peak->add_option("--seconds", options.seconds, "The most time to spend on samples. Default: 8");
-  peak->callback([&] { report = MeasurePeak(options); });
+  peak->add_option("-t,--device", arguments.device, "An OpenCL or CUDA device to measure instead")
+      ->type_name("NAME")
+      ->excludes("--core", "--mix", "--pairs");
+  peak->callback([&] {
+    report = arguments.device.value_or("cpu") == "cpu" ? Report(MeasurePeak(options))
+                                                       : MeasureDevicePeak(*arguments.device);
+  });
   return peak;
+}
+
+CLI::App* AddVerify(CLI::App& app, Arguments& arguments, Report& report) {
+  CLI::App* verify = app.add_subcommand(
+      "verify", "Check models against expected results, or a device against the reference");
+  CLI::Option* cases =
+      verify->add_option("cases", arguments.cases, "A JSON list of cases")->type_name("FILE");
+  verify->add_option("-t,--device", arguments.device, "Run Ridgeline's own cases on this device")
+      ->type_name("NAME")
+      ->excludes(cases);
+  AddPrecision(*verify, "--precision", arguments.cases_precision, "Default: each case's own");
+  verify->callback([&] {
+    if (arguments.cases.empty() && !arguments.device) throw CLI::RequiredError("cases or --device");
+    report = Verify(arguments);
+  });
+  return verify;
 }
 
 void AddCommands(CLI::App& app, Arguments& arguments, Report& report) {
@@ -196,16 +220,10 @@ void AddCommands(CLI::App& app, Arguments& arguments, Report& report) {
 
   AddWritingCommands(app, arguments, report);
 
-  CLI::App* verify = app.add_subcommand("verify", "Check models against expected results");
-  verify->add_option("cases", arguments.cases, "A JSON list of cases")
-      ->type_name("FILE")
-      ->required();
-  AddPrecision(*verify, "--precision", arguments.cases_precision, "Default: each case's own");
-  verify->callback([&] { report = Verify(arguments); });
+  CLI::App* verify = AddVerify(app, arguments, report);
+  CLI::App* peak = AddPeak(app, arguments, report);
 
-  CLI::App* peak = AddPeak(app, arguments.peak, report);
-
-  CLI::App* devices = app.add_subcommand("devices", "List the devices");
+  CLI::App* devices = app.add_subcommand("devices", "List the devices, and why any is missing");
   devices->callback([&] { report = DevicesReport{ListDevices()}; });
 
   for (CLI::App* command : {run, inspect, bench, compare, verify, peak, devices}) {

@@ -112,6 +112,21 @@ std::string PairsText(const std::vector<PairTiming>& pairs) {
 
 }  // namespace
 
+std::string PeakText(const DevicePeak& peak) {
+  std::vector<TableRow> rows;
+  for (const auto& [type, gops] : peak.gops)
+    rows.push_back({type + " multiply-add", Number(gops, 1), "GOP/s"});
+  rows.insert(rows.end(), {{"global reads", Number(peak.global_gbps, 1), "GB/s"},
+                           {"local reads", Number(peak.local_gbps, 1), "GB/s"},
+                           {"to the device", Number(peak.upload_gbps, 1), "GB/s"},
+                           {"from the device", Number(peak.download_gbps, 1), "GB/s"},
+                           {"launch latency", Number(peak.launch_microseconds, 1), "us"}});
+  return fmt::format(
+      "{}: {}\n{} compute units, wavefronts of {}, {} of local and {} of global memory\n\n{}",
+      peak.device.name, Printable(peak.device.description), peak.compute_units, peak.wavefront,
+      Size(peak.local_bytes), Size(peak.device.memory_bytes), Table(rows));
+}
+
 std::string PeakText(const PeakReport& report) {
   std::string text =
       fmt::format("{}, core {}, {}, {:.2f} GHz (spread {:.1f}%)\n", Printable(report.processor),

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ridgeline/compare.h"
+#include "ridgeline/device_peak.h"
 #include "ridgeline/devices.h"
 #include "ridgeline/inferencer.h"
 #include "ridgeline/peak.h"
@@ -86,9 +87,10 @@ struct VerifyReport {
 
 using Report =
     std::variant<RunReport, InspectReport, BenchReport, DevicesReport, VerifyReport, PeakReport,
-                 ProfileReport, CompareReport, QuantizeReport, WrittenReport>;
+                 DevicePeak, ProfileReport, CompareReport, QuantizeReport, WrittenReport>;
 
 std::string PeakText(const PeakReport& report);
+std::string PeakText(const DevicePeak& peak);
 
 std::string ToText(const Report& report);
 std::string ToJson(const Report& report);

@@ -53,7 +53,12 @@ TableRow ToRow(const FixedPointTable::value_type& entry) {
                       : fmt::format("radix {}, scale {:.6f}", least, format.scale.front())};
 }
 
-TableRow ToRow(const DeviceInfo& device) { return {device.name, device.description}; }
+TableRow ToRow(const DeviceInfo& device) {
+  if (!device.missing.empty()) return {device.name, "missing", device.missing};
+  const double gibibytes = static_cast<double>(device.memory_bytes) / (1 << 30);
+  return {device.name, gibibytes > 0 ? fmt::format("{:.3g} GiB", gibibytes) : "host",
+          device.description};
+}
 
 template <class Items>
 std::vector<TableRow> ToRows(const Items& items) {
@@ -152,13 +157,16 @@ std::string Render(const VerifyReport& report) {
           fmt::format("max error {:.3g}, SNR {:.1f} dB", tensor.max_error, tensor.snr);
       const bool passed = tensor.problem.empty();
       rows.push_back({passed ? "ok" : "FAIL", result.name, device,
-                      tensor.tensor + ": " + (passed ? errors : tensor.problem)});
+                      tensor.tensor + ": " + (passed ? errors : tensor.problem),
+                      result.fallback.empty() ? "" : "fell back at " + result.fallback});
     }
   }
   return Table(rows) + fmt::format("{} passed, {} failed\n",
                                    std::ssize(report.results) - report.Failures(),
                                    report.Failures());
 }
+
+std::string Render(const DevicePeak& peak) { return PeakText(peak); }
 
 std::string Render(const PeakReport& report) { return PeakText(report); }
 

@@ -10,6 +10,8 @@ int64_t VerifyReport::Failures() const {
 }
 
 VerifyReport Verify(const Arguments& arguments) {
+  if (arguments.device)
+    return {VerifyDevice(*arguments.device, arguments.cases_precision.value_or("f32"))};
   Notes notes;
   VerifyReport report{ridgeline::Verify(arguments.cases, &notes, arguments.cases_precision)};
   Print(notes);

@@ -8,6 +8,8 @@
 #include <utility>
 
 #include "arguments.h"
+#include "device_tensor.h"
+#include "ridgeline/device_memory.h"
 #include "ridgeline/sequence.h"
 
 namespace ridgeline::python {
@@ -50,9 +52,7 @@ DataType TypeOf(PyArrayObject* array) {
 
 DataType TypeOf(nb::dlpack::dtype dtype) {
   for (const TypeNames& names : kTypes) {
-    const nb::dlpack::dtype known = {static_cast<uint8_t>(names.dlpack),
-                                     static_cast<uint8_t>(8 * SizeOf(names.type)), 1};
-    if (dtype == known) return names.type;
+    if (dtype == ToDlpackType(names.type)) return names.type;
   }
   return DataType::kUndefined;
 }
@@ -84,8 +84,14 @@ nb::object ToDtype(DataType type) {
   return nb::none();
 }
 
+nb::dlpack::dtype ToDlpackType(DataType type) {
+  const Code code = std::ranges::find(kTypes, type, &TypeNames::type)->dlpack;
+  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * SizeOf(type)), 1};
+}
+
 nb::object ToArray(const Tensor& tensor) {
   if (!tensor.defined()) return nb::none();
+  if (tensor.memory() != nullptr) return nb::cast(DeviceTensor{tensor});
   if (IsSequence(tensor.type())) {
     nb::list items;
     for (const Tensor& item : ItemsOf(tensor)) items.append(ToArray(item));
@@ -163,6 +169,7 @@ Tensor BorrowedArrays::BorrowNumpy(nb::object object, const std::string& name) {
 }
 
 Tensor BorrowedArrays::BorrowDlpack(nb::handle object, const std::string& name) {
+  if (nb::isinstance<DeviceTensor>(object)) return nb::cast<const DeviceTensor&>(object).tensor;
   // PyTorch may keep a tensor's sign in a flag, which DLPack drops.
   if (nb::hasattr(object, "is_neg") && nb::cast<bool>(object.attr("is_neg")())) {
     if (access_ == Access::kWrite) Refuse(name, "is a negated view; use resolve_neg()");
@@ -183,16 +190,27 @@ Tensor BorrowedArrays::BorrowDlpack(nb::handle object, const std::string& name) 
     }
     ThrowWrongType(Subject(name), "a NumPy array or a DLPack tensor", object);
   }
-  if (array.device_type() != nb::device::cpu::value &&
-      array.device_type() != nb::device::cuda_host::value) {
-    Refuse(name, "is not in host memory; move it to the CPU");
-  }
   const size_t rank = array.ndim();
   Layout layout = {TypeOf(array.dtype()), Shape(array.shape_ptr(), array.shape_ptr() + rank),
                    Strides(array.stride_ptr(), array.stride_ptr() + rank)};
   if (layout.type == DataType::kUndefined) Refuse(name, "has an unsupported type");
   owners_.emplace_back(array);
-  return {std::move(layout), const_cast<void*>(array.data())};
+  if (array.device_type() == nb::device::cpu::value ||
+      array.device_type() == nb::device::cuda_host::value) {
+    return {std::move(layout), const_cast<void*>(array.data())};
+  }
+  try {
+    const DlpackPlace place{array.device_type(), array.device_id(), array.data_handle(),
+                            array.byte_offset()};
+    DeviceMemory* memory = lenders_.emplace_back(&DeviceMemory::Of(place));
+    return {std::move(layout), memory->Import(place), nullptr, memory};
+  } catch (const Error& error) {
+    Refuse(name, std::string("is not in host memory, and ") + error.what());
+  }
+}
+
+void BorrowedArrays::WaitForDevices() const {
+  for (DeviceMemory* memory : lenders_) memory->Synchronize();
 }
 
 std::string BorrowedArrays::Subject(const std::string& name) const {

@@ -24,8 +24,11 @@ void ImportNumpy();
 // None for DataType::kUndefined.
 nb::object ToDtype(DataType type);
 
+nb::dlpack::dtype ToDlpackType(DataType type);
+
 // A NumPy array that shares the memory of the row-major `tensor`, and keeps it alive. A sequence
-// becomes a list of such arrays, and an absent optional None.
+// becomes a list of such arrays, an absent optional None, and a tensor on a device a
+// DeviceTensor.
 nb::object ToArray(const Tensor& tensor);
 
 // Views of the caller's arrays, valid while this lives. The views themselves hold no Python
@@ -39,16 +42,20 @@ class BorrowedArrays {
   // An array that no Layout can describe is copied for kRead, and an error for kWrite.
   // Where `declared` has a sequence or an optional, a list or None is taken too.
   NamedTensors Borrow(const nb::dict& arrays, std::span<const TensorInfo> declared = {});
+  Tensor BorrowArray(nb::handle value, const std::string& name);
+
+  // Their owners may reuse those on a device once the call returns.
+  void WaitForDevices() const;
 
  private:
   Tensor BorrowContainer(nb::handle object, const std::string& name, DataType type);
-  Tensor BorrowArray(nb::handle value, const std::string& name);
   Tensor BorrowNumpy(nb::object object, const std::string& name);
   Tensor BorrowDlpack(nb::handle object, const std::string& name);
   std::string Subject(const std::string& name) const;
   [[noreturn]] void Refuse(const std::string& name, std::string_view problem) const;
 
   Access access_;
+  std::vector<DeviceMemory*> lenders_;
   std::vector<std::variant<nb::object, nb::ndarray<nb::ro>>> owners_;
 };
 

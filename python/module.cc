@@ -10,9 +10,9 @@
 #include "arguments.h"
 #include "arrays.h"
 #include "compare.h"
+#include "device_tensor.h"
 #include "peak.h"
 #include "quantize.h"
-#include "ridgeline/devices.h"
 #include "ridgeline/inferencer.h"
 #include "ridgeline/operators.h"
 #include "ridgeline/profile.h"
@@ -54,10 +54,6 @@ nb::object FromPlacement(const NodePlacement& node) {
                                      FromText(node.module), FromText(node.reason));
 }
 
-nb::object FromDevice(const DeviceInfo& device) {
-  return RecordType("DeviceInfo")(FromText(device.name), FromText(device.description));
-}
-
 nb::object FromOperator(const SupportedOperator& entry) {
   return RecordType("SupportedOperator")(FromText(entry.domain), FromText(entry.type),
                                          entry.oldest_opset);
@@ -81,7 +77,7 @@ void Construct(Inferencer* self, nb::handle model, nb::handle device, nb::handle
                nb::handle external_data_dir) {
   Inferencer::Builder builder;
   builder.WithSource(ToSource(model, key, external_data_dir))
-      .WithDevice(ToText(device, "device"))
+      .WithDevice(ToChain(device))
       .WithPrecision(ToText(precision, "precision"))
       .WithOptimize(ToBool(optimize, "optimize"))
       .WithStrict(ToBool(strict, "strict"));
@@ -90,11 +86,12 @@ void Construct(Inferencer* self, nb::handle model, nb::handle device, nb::handle
   new (self) Inferencer(builder.Build());
 }
 
-nb::dict Run(const Inferencer& net, nb::handle feeds, nb::handle outputs, nb::handle out) {
+nb::dict Run(const Inferencer& net, nb::handle feeds, nb::handle outputs, nb::handle out,
+             nb::handle on_device) {
   BorrowedArrays sources(BorrowedArrays::Access::kRead);
   BorrowedArrays destinations(BorrowedArrays::Access::kWrite);
   const NamedTensors inputs = sources.Borrow(ToDict(feeds, "feeds"), net.Info().inputs);
-  RunOptions options;
+  RunOptions options{.on_device = ToBool(on_device, "on_device")};
   if (!outputs.is_none()) options.outputs = ToTexts(outputs, "outputs");
   nb::object buffers;
   if (!out.is_none()) {
@@ -103,7 +100,10 @@ nb::dict Run(const Inferencer& net, nb::handle feeds, nb::handle outputs, nb::ha
   }
   const NamedTensors results = [&] {
     const nb::gil_scoped_release release;
-    return net.Run(inputs, options);
+    NamedTensors made = net.Run(inputs, options);
+    sources.WaitForDevices();
+    destinations.WaitForDevices();
+    return made;
   }();
   nb::dict arrays;
   for (const auto& [name, tensor] : results) {
@@ -170,8 +170,10 @@ void DefineInferencer(nb::module_& module) {
            "strict"_a.none() = false, "key"_a = nb::none(), "external_data_dir"_a = nb::none(),
            "Loads, optimises and compiles an ONNX model or a bundle, given as a path or as bytes.")
       .def("run", Run, "feeds"_a.none(), "outputs"_a = nb::none(), "out"_a = nb::none(),
+           nb::kw_only(), "on_device"_a.none() = false,
            "Runs the model on {name: array} and returns {name: array}.\n\n"
-           "`outputs` names any tensors of the model. `out` gives memory for some of the results.")
+           "`outputs` names any tensors of the model. `out` gives memory for some of the results.\n"
+           "With `on_device`, the others stay in the first device's memory, as DeviceTensors.")
       .def("profile", RunProfile, "feeds"_a.none(), "outputs"_a = nb::none(), nb::kw_only(),
            "seconds"_a.none() = TimingOptions().seconds,
            "Runs the model for about `seconds`, and sets each step against the machine's roofs.")
@@ -204,9 +206,7 @@ NB_MODULE(_core, module) {
   DefineCompare(module);
   DefineQuantize(module);
   DefinePeak(module);
-  module.def(
-      "devices", [] { return ToList(ListDevices(), FromDevice); },
-      "The devices of this build on this machine.");
+  DefineDevices(module);
   module.def(
       "operators", [] { return ToList(ListOperators(), FromOperator); },
       "The ONNX operators that this build imports.");

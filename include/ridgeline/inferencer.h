@@ -42,6 +42,9 @@ struct RunOptions {
   std::vector<std::string> outputs;
   /// The caller's memory for some of the results. Type and shape must be the result's.
   NamedTensors out;
+  /// Whether the other results stay in the memory of the chain's first device, if it has any. Run
+  /// may then return before the device has finished.
+  bool on_device = false;
 };
 
 /// One node of the optimised graph, and what runs it.
@@ -131,7 +134,8 @@ class Inferencer::Builder {
   Builder& WithSource(ModelSource source);
   /// A device, or a comma-separated priority list. What all decline runs on "reference".
   Builder& WithDevice(std::string chain);
-  /// "f32", or "i16" to let products run in 16-bit block fixed point where that is faster.
+  /// "f32"; "i16" to let products run in 16-bit block fixed point where that is faster; or for
+  /// CUDA, "tf32" or "f16".
   Builder& WithPrecision(std::string precision);
   /// Threads for one run. Default: RIDGELINE_THREADS, else the cores that the process may use.
   Builder& WithThreads(int threads);

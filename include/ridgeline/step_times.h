@@ -43,9 +43,10 @@ struct TimedStep {
   NodePlacement node;                    ///< For a copy, `nodes` are those that need it.
   DataType type = DataType::kUndefined;  ///< Of its first output in its first call, as is the next.
   Shape shape;
-  int64_t calls = 0;   ///< More than one in a loop's body.
-  Work work;           ///< Of all its calls.
-  double seconds = 0;  ///< Of all its calls: the median. For If and Loop, without their bodies.
+  int64_t calls = 0;    ///< More than one in a loop's body.
+  Work work;            ///< Of all its calls.
+  double seconds = 0;   ///< Of all its calls: the median. For If and Loop, without their bodies.
+  bool on_host = true;  ///< If not, the processor's roofs say nothing about it.
 
   bool is_copy() const { return node.op == "copy"; }
 };

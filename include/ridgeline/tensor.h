@@ -54,7 +54,7 @@ struct Layout {
   bool operator==(const Layout&) const = default;
 };
 
-/// A view of host memory. Copies of a Tensor share their elements.
+/// A view of memory, on the host or on a device. Copies of a Tensor share their elements.
 class Tensor {
  public:
   /// A tensor that is not `defined()`.
@@ -65,7 +65,8 @@ class Tensor {
 
   /// Views the memory at `data`, which need not be aligned. The tensor holds on to `owner`;
   /// without one, the caller keeps the memory alive.
-  Tensor(Layout layout, void* data, std::shared_ptr<const void> owner = nullptr);
+  Tensor(Layout layout, void* data, std::shared_ptr<const void> owner = nullptr,
+         DeviceMemory* memory = nullptr);
 
   /// Copies `values`, in row-major order, into a new tensor.
   template <class T>
@@ -85,10 +86,16 @@ class Tensor {
   int64_t size() const { return layout_.size(); }
   const std::shared_ptr<const void>& owner() const { return owner_; }
 
+  /// Null on the host.
+  DeviceMemory* memory() const { return memory_; }
+
+  /// This tensor if it is there already, else a copy. Null is the host, whose memory `host` gives.
+  Tensor To(DeviceMemory* memory, Allocator& host = *SystemAllocator()) const;
+
   /// The address of the element whose indices are all zero.
   std::byte* raw_data() const { return data_; }
 
-  /// The same address, typed. @throws InvalidError if `T` is not the tensor's type.
+  /// The same address, typed. @throws InvalidError if `T` is not its type, or it is on a device.
   template <class T>
   T* data() const {
     RequireType(kDataTypeOf<T>);
@@ -98,7 +105,7 @@ class Tensor {
   /// The elements in row-major order. @throws InvalidError if `T` is not the tensor's type.
   template <class T>
   std::vector<T> ToVector() const {
-    const Tensor dense = Contiguous();
+    const Tensor dense = To(nullptr).Contiguous();
     return std::vector<T>(dense.data<T>(), dense.data<T>() + size());
   }
 
@@ -121,6 +128,7 @@ class Tensor {
   Layout layout_;
   std::byte* data_ = nullptr;
   std::shared_ptr<const void> owner_;
+  DeviceMemory* memory_ = nullptr;
 };
 
 }  // namespace ridgeline

@@ -26,6 +26,7 @@ struct CaseResult {
   std::string precision;
   std::string error;  ///< Why the case could not run, if it could not.
   std::vector<Comparison> comparisons;
+  std::string fallback;  ///< In VerifyDevice, the first op that the device declined, and why.
 
   /// Whether it ran, and no comparison has a problem.
   bool Passed() const;
@@ -36,5 +37,10 @@ struct CaseResult {
 /// @throws InvalidError if the list itself is wrong or empty.
 std::vector<CaseResult> Verify(const std::filesystem::path& cases, Notes* notes = nullptr,
                                const std::optional<std::string>& precision = {});
+
+/// Checks a device, or a chain, against "reference" on Ridgeline's own table of cases.
+/// @throws Error if the device cannot be opened.
+std::vector<CaseResult> VerifyDevice(const std::string& device,
+                                     const std::string& precision = "f32");
 
 }  // namespace ridgeline

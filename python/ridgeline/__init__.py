@@ -6,6 +6,7 @@ logits = net.run({"image": image})["logits"]
 
 from ridgeline._core import (
     Comparison,
+    DeviceTensor,
     Error,
     Inferencer,
     InvalidError,
@@ -14,21 +15,33 @@ from ridgeline._core import (
     UnsupportedError,
     __version__,
     compare,
-    devices,
     keygen,
+    memory_statistics,
     operators,
     pack,
     peak,
     quantize,
+    release_memory,
+    synchronize,
 )
-from ridgeline._records import DeviceInfo, ModelHeader, NodePlacement, SupportedOperator, TensorInfo
+from ridgeline._devices import devices
+from ridgeline._records import (
+    DeviceInfo,
+    MemoryStatistics,
+    ModelHeader,
+    NodePlacement,
+    SupportedOperator,
+    TensorInfo,
+)
 
 __all__ = [
     "Comparison",
     "DeviceInfo",
+    "DeviceTensor",
     "Error",
     "Inferencer",
     "InvalidError",
+    "MemoryStatistics",
     "ModelHeader",
     "NodePlacement",
     "Profile",
@@ -40,8 +53,11 @@ __all__ = [
     "compare",
     "devices",
     "keygen",
+    "memory_statistics",
     "operators",
     "pack",
     "peak",
     "quantize",
+    "release_memory",
+    "synchronize",
 ]

@@ -5,7 +5,14 @@ from typing import Any, Protocol, TypeAlias, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from ridgeline._records import DeviceInfo, ModelHeader, NodePlacement, SupportedOperator, TensorInfo
+from ridgeline._records import (
+    DeviceInfo,
+    MemoryStatistics,
+    ModelHeader,
+    NodePlacement,
+    SupportedOperator,
+    TensorInfo,
+)
 
 class _SupportsDLPack(Protocol):
     @property
@@ -21,6 +28,25 @@ __version__: str
 class Error(Exception): ...
 class InvalidError(Error): ...
 class UnsupportedError(Error): ...
+
+class DeviceTensor:
+    def __init__(self, array: _Array, device: str) -> None: ...
+    def numpy(self) -> NDArray[Any]: ...
+    def __dlpack__(
+        self,
+        *,
+        stream: object = None,
+        max_version: object = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    @property
+    def device(self) -> str: ...
 
 class Profile:
     def to_dict(self) -> dict[str, Any]: ...
@@ -63,7 +89,9 @@ class Inferencer:
         self,
         feeds: _Feeds,
         outputs: Iterable[str] | None = None,
-        out: Mapping[str, _SupportsDLPack] = ...,
+        out: Mapping[str, _SupportsDLPack] | None = None,
+        *,
+        on_device: bool = False,
     ) -> dict[str, Any]: ...
     def profile(
         self, feeds: _Feeds, outputs: Iterable[str] | None = None, *, seconds: float = 2
@@ -120,10 +148,15 @@ def pack(
     external_data_dir: _Path | None = None,
 ) -> None: ...
 def keygen(path: _Path) -> None: ...
-def devices() -> list[DeviceInfo]: ...
+def all_devices() -> list[DeviceInfo]: ...
+def set_device_library(name: str, library: _Path) -> None: ...
+def memory_statistics(device: str) -> MemoryStatistics: ...
+def release_memory(device: str) -> None: ...
+def synchronize(device: str) -> None: ...
 def operators() -> list[SupportedOperator]: ...
 def peak(
     *,
+    device: str = "cpu",
     core: int | None = None,
     mixes: Iterable[str] = (),
     pairs: bool = False,

@@ -52,6 +52,23 @@ class DeviceInfo(NamedTuple):
 
     name: str
     description: str
+    memory_bytes: int = 0
+    """Of its own. 0 if it works in the host's."""
+    missing: str = ""
+    """Why it cannot be used; empty if it can."""
+
+
+class MemoryStatistics(NamedTuple):
+    """The state of a device's caching allocator."""
+
+    used_bytes: int
+    peak_used_bytes: int
+    cached_bytes: int
+    """Given back, and kept for reuse."""
+    allocations: int
+    """The blocks that the device has supplied."""
+    reuses: int
+    """Those that the cache has."""
 
 
 class SupportedOperator(NamedTuple):

@@ -33,6 +33,7 @@ const Sequence& Unwrap(const Tensor& tensor) {
 Tensor MakeSequence(std::vector<Tensor> items) {
   for (const Tensor& item : items) {
     RIDGELINE_REQUIRE(SizeOf(item.type()) > 0, "the items of a sequence must be tensors");
+    RIDGELINE_REQUIRE(item.memory() == nullptr, "the items of a sequence must be on the host");
   }
   return Wrap(std::make_shared<std::vector<Tensor>>(std::move(items)), /*may_grow=*/false);
 }

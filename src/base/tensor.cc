@@ -54,10 +54,14 @@ Tensor::Tensor(DataType type, Shape shape, Allocator& allocator)
   std::shared_ptr<std::byte> block = allocator.Allocate(layout_.bytes());
   data_ = block.get();
   owner_ = std::move(block);
+  memory_ = allocator.AsDeviceMemory();
 }
 
-Tensor::Tensor(Layout layout, void* data, std::shared_ptr<const void> owner)
-    : layout_(std::move(layout)), data_(static_cast<std::byte*>(data)), owner_(std::move(owner)) {
+Tensor::Tensor(Layout layout, void* data, std::shared_ptr<const void> owner, DeviceMemory* memory)
+    : layout_(std::move(layout)),
+      data_(static_cast<std::byte*>(data)),
+      owner_(std::move(owner)),
+      memory_(memory) {
   RIDGELINE_REQUIRE(SizeOf(type()) > 0 || (IsSequence(type()) && owner_ != nullptr),
                     "a tensor needs an element type, not '{}'", NameOf(type()));
   RIDGELINE_REQUIRE(rank() <= kMaxRank, "a tensor has {} axes; the limit is {}", rank(), kMaxRank);
@@ -80,6 +84,8 @@ Tensor Tensor::Copy(Allocator& allocator) const {
     for (const Tensor& item : ItemsOf(*this)) items.push_back(item.Copy(allocator));
     return MakeSequence(std::move(items));
   }
+  if (memory_ != nullptr) return To(nullptr).Copy(allocator);
+  if (DeviceMemory* memory = allocator.AsDeviceMemory()) return To(memory);
   Tensor copy(type(), shape(), allocator);
   CopyElements(*this, copy);
   return copy;
@@ -87,10 +93,11 @@ Tensor Tensor::Copy(Allocator& allocator) const {
 
 Tensor Tensor::View(Shape shape, Strides strides, int64_t offset) const {
   return {Layout{type(), std::move(shape), std::move(strides)},
-          data_ + offset * static_cast<int64_t>(SizeOf(type())), owner_};
+          data_ + offset * static_cast<int64_t>(SizeOf(type())), owner_, memory_};
 }
 
 void Tensor::RequireType(DataType type) const {
+  RIDGELINE_REQUIRE(memory_ == nullptr, "the tensor is on a device; To(nullptr) copies it here");
   RIDGELINE_REQUIRE(type == layout_.type, "a {} tensor was read as {}", NameOf(layout_.type),
                     NameOf(type));
 }

@@ -172,9 +172,17 @@ void ThreadPool::ParallelFor(int64_t count, FunctionRef<void(int64_t, int)> task
     for (int64_t index = 0; index < count; ++index) task(index, 0);
     return;
   }
-  DropCrewAfterFork();
-  if (!crew_) crew_ = std::make_unique<Crew>(threads_);
-  crew_->Run(count, task);
+  if (team_ != nullptr) {
+    std::atomic<int64_t> next = 0;
+    team_(threads_, [&](int thread) {
+      const FlushDenormals flush;
+      for (int64_t index = next++; index < count; index = next++) task(index, thread);
+    });
+  } else {
+    DropCrewAfterFork();
+    if (!crew_) crew_ = std::make_unique<Crew>(threads_);
+    crew_->Run(count, task);
+  }
   busy_.store(false, std::memory_order_release);
 }
 

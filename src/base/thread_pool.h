@@ -20,6 +20,11 @@ class ThreadPool {
 
   int threads() const { return threads_; }
 
+  // Runs work(thread) on up to `threads` threads, the caller being thread 0, and waits for them.
+  using Team = void (*)(int threads, FunctionRef<void(int thread)> work);
+  // From now on, a library's threads take the place of its own. Not while it is in use.
+  void UseTeam(Team team) { team_ = team; }
+
   // Calls task(index, thread) for each index in [0, count), with thread in [0, threads()) and no
   // two calls at once having the same thread. Each thread starts on its own contiguous share, so
   // that rows stay on one core from job to job, and then helps the others. If the pool is busy,
@@ -33,6 +38,7 @@ class ThreadPool {
   void DropCrewAfterFork();
 
   int threads_;
+  Team team_ = nullptr;
   std::atomic<bool> busy_ = false;
   std::unique_ptr<Crew> crew_;
 };

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -17,6 +18,8 @@
 
 namespace ridgeline {
 
+class Delegate;
+class DeviceQueue;
 struct Band;
 struct BandOffer;
 struct KernelWork;
@@ -30,6 +33,7 @@ struct Invocation {
   size_t thread_scratch_stride;
   const void* packed = nullptr;  // Kernel::Packed of the step's own kernel.
   const Band* band = nullptr;    // Null for the whole output. See device/band.h.
+  std::byte* status = nullptr;   // See BindContext::AddFault.
 
   template <class T>
   const T* Input(size_t index) const {
@@ -74,6 +78,10 @@ class BindContext {
   // same memory in every step, so its cache lines never move between cores.
   virtual size_t ReserveThreadScratch(size_t bytes, int threads) = 0;
 
+  // For a queued kernel, which cannot throw. To fail the run with this message, it writes the
+  // result to the uint32 at Invocation::status.
+  virtual uint32_t AddFault(std::string_view message) = 0;
+
   // For a kernel that can run in bands to fill in. See device/band.h.
   virtual BandOffer& Bands() = 0;
 
@@ -109,12 +117,31 @@ enum class Precision : uint8_t {
   kPlainSums,  // f32 without the transforms, such as Winograd's, that round more.
   kF32,
   kI16,
+  kTf32,
+  kF16,
 };
 
 // What an Inferencer lends to its devices. Both outlive the device and all that it makes.
 struct DeviceResources {
   ThreadPool& threads;
   Allocator& weights;
+};
+
+// One entry of a chain, such as "ort(provider=QNN)" or "cuda:1".
+struct DeviceRequest {
+  // Removes an option and returns it. Any that are left when the device is open are an error.
+  std::optional<std::string> Take(const std::string& key) {
+    auto entry = options.extract(key);
+    return entry ? std::optional(std::move(entry.mapped())) : std::nullopt;
+  }
+
+  bool IsPath() const { return kind.find('/') != std::string::npos || kind.ends_with(".so"); }
+  std::string Name() const { return index == 0 ? kind : kind + ":" + std::to_string(index); }
+
+  std::string kind;
+  int index = 0;
+  std::map<std::string, std::string> options;
+  std::string library;  // As SetDeviceLibrary gave it.
 };
 
 class Device {
@@ -127,10 +154,21 @@ class Device {
   // to accept every shape that the node's facts allow.
   virtual std::optional<std::string> Decline(const Node& node) const = 0;
 
+  // Whether a fused op that it declines should be taken apart for it, rather than go to the next.
+  virtual bool WantsParts(const Node& /*node*/) const { return false; }
+
+  // Null if it works in host memory. Otherwise its kernels get addresses of this, and only queue
+  // their work.
+  virtual DeviceQueue* Queue() const { return nullptr; }
+
+  // Not null if it takes ONNX nodes, in place of core ops.
+  virtual const Delegate* AsDelegate() const { return nullptr; }
+
   virtual std::unique_ptr<Kernel> Compile(const Node& node, Precision precision) const = 0;
 
-  // A copy from input 0 to output 0, which have one shape and type, and any strides.
-  virtual BoundKernel BindCopy(const Layout& from, const Layout& to) const = 0;
+  // A copy from input 0 to output 0, which have one shape and type, and any strides. By default
+  // it is a plain loop on the host.
+  virtual BoundKernel BindCopy(const Layout& from, const Layout& to) const;
 };
 
 }  // namespace ridgeline

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/mapped_file.h"
+#include "formats/delegate.h"
 #include "formats/model_file.h"
 #include "graph/graph.h"
 #include "ridgeline/model_info.h"
@@ -21,9 +22,11 @@ struct Model {
   // Every tensor, by its name in the file.
   std::unordered_map<std::string, Value*> tensors;
   std::vector<std::shared_ptr<const MappedFile>> files;
+  // Why a delegate did not get a node, by the node's name.
+  std::unordered_map<std::string, std::string> declined;
 };
 
 // Throws one UnsupportedError that lists every operator that Ridgeline lacks, with its opset.
-Model LoadModel(const ModelFile& file);
+Model LoadModel(const ModelFile& file, const Delegates& delegates = {});
 
 }  // namespace ridgeline

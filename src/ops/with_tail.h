@@ -3,7 +3,7 @@
 #include <memory>
 #include <utility>
 
-#include "graph/op.h"
+#include "graph/graph.h"
 #include "ops/expression.h"
 
 namespace ridgeline {
@@ -28,5 +28,11 @@ class WithTail final : public FusedOp {
   size_t head_inputs;
   Expression tail;  // Its result has the type of the head's output, unless that is integers.
 };
+
+// The node's op or, if that is a WithTail, its head.
+inline const Op& HeadOf(const Node& node) {
+  const auto* tailed = node.op->As<WithTail>();
+  return tailed != nullptr ? *tailed->head : *node.op;
+}
 
 }  // namespace ridgeline

@@ -5,6 +5,7 @@
 
 #include "ops/block_function.h"
 #include "ops/control.h"
+#include "ops/delegated.h"
 #include "ops/evaluate.h"
 #include "ops/quantize.h"
 #include "ops/random.h"
@@ -52,7 +53,8 @@ class Folder {
 
   std::vector<Value*> Fold(const Node& node, Builder& builder) {
     if (node.op->As<Dimensions>() != nullptr || node.op->As<Control>() != nullptr ||
-        node.op->As<Random>() != nullptr || node.op->As<Dequantize>() != nullptr)
+        node.op->As<Random>() != nullptr || node.op->As<Delegated>() != nullptr ||
+        node.op->As<Dequantize>() != nullptr)
       return {};
     if (node.outputs.size() == 1 && node.outputs[0]->fact.contents) {
       if (Value* value = FromContents(node.outputs[0]->fact, builder)) return {value};

@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "ridgeline/device_peak.h"
 #include "ridgeline/peak.h"
 
 namespace ridgeline {
@@ -75,6 +76,24 @@ void AddList(Json& json, const char* key, const std::vector<Item>& items) {
 }
 
 }  // namespace
+
+std::string ToJson(const DevicePeak& peak) {
+  Json gops;
+  for (const auto& [type, rate] : peak.gops) gops[type] = rate;
+  return Json{{"device", peak.device.name},
+              {"description", peak.device.description},
+              {"memory_bytes", peak.device.memory_bytes},
+              {"compute_units", peak.compute_units},
+              {"wavefront", peak.wavefront},
+              {"local_bytes", peak.local_bytes},
+              {"gops", gops},
+              {"global_gbps", peak.global_gbps},
+              {"local_gbps", peak.local_gbps},
+              {"upload_gbps", peak.upload_gbps},
+              {"download_gbps", peak.download_gbps},
+              {"launch_microseconds", peak.launch_microseconds}}
+      .dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+}
 
 std::string ToJson(const PeakReport& report) {
   Json json = {{"processor", report.processor},

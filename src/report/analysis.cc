@@ -64,6 +64,7 @@ double LeastArithmetic(const Roofline& roofline, const TimedStep& step) {
 }
 
 StepRoof Judge(const Roofline& roofline, const TimedStep& step, double model_bytes) {
+  if (!step.on_host) return {.saving_seconds = step.seconds};
   const double compute = LeastArithmetic(roofline, step);
   const Traffic traffic = StepTraffic(roofline, step, model_bytes);
   StepRoof roof{.roof_seconds = std::max(compute, traffic.seconds)};

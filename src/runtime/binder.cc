@@ -9,6 +9,7 @@
 
 #include "base/arithmetic.h"
 #include "base/check.h"
+#include "device/queue.h"
 #include "ops/cost.h"
 #include "ops/evaluate.h"
 #include "runtime/stack_arena.h"
@@ -33,6 +34,7 @@ struct Located {
 struct BoundValue : Located {
   const Fact* fact = nullptr;
   bool is_constant = false;
+  bool needs_upload = false;    // Whether binding made it on the host, in a stage that is not.
   std::vector<Located> copies;  // In other orders.
 };
 
@@ -75,9 +77,8 @@ Shape ShapeOfFact(const Fact& fact) {
 // Walks the instructions once. To a kernel, it is the context of the current one.
 class Binder final : public BindContext {
  public:
-  Binder(const Stage& stage, const Device& copier, std::vector<KernelNote>* notes, bool taps)
+  Binder(const Stage& stage, std::vector<KernelNote>* notes, bool taps)
       : stage_(stage),
-        copier_(copier),
         notes_(notes),
         taps_(taps),
         values_(stage.value_count, arena_.get()),
@@ -91,8 +92,9 @@ class Binder final : public BindContext {
       __builtin_prefetch(instruction.op.get());
       __builtin_prefetch(&instruction.packed);
     }
-    for (const auto& [value, constant] : stage_.constants) {
-      values_[value] = {{&constant->layout, {.fixed = constant->fact.constant.raw_data()}},
+    for (const auto& [value, constant, resident] : stage_.constants) {
+      const Tensor& elements = resident.defined() ? resident : constant->fact.constant;
+      values_[value] = {{&constant->layout, {.fixed = elements.raw_data()}},
                         &constant->fact,
                         /*is_constant=*/true};
     }
@@ -104,9 +106,10 @@ class Binder final : public BindContext {
       if (taps_) AddTaps();
     }
     instruction_ = nullptr;
-    for (const Stage::Output& output : stage_.outputs) BindOutput(values_[output.value]);
+    for (const Stage::Output& output : stage_.outputs) BindOutput(Resident(values_[output.value]));
     Binding binding = std::move(steps_).Finish();
     binding.evaluated = std::move(evaluated_);
+    binding.faults = std::move(faults_);
     return binding;
   }
 
@@ -145,6 +148,11 @@ class Binder final : public BindContext {
     return std::exchange(current_->scratch_bytes, current_->scratch_bytes + padded);
   }
 
+  uint32_t AddFault(std::string_view message) override {
+    faults_.push_back(fmt::format("{}: {}", instruction_->description, message));
+    return static_cast<uint32_t>(faults_.size());
+  }
+
   BandOffer& Bands() override { return offer_; }
 
   KernelWork* ProfiledWork() override {
@@ -158,6 +166,7 @@ class Binder final : public BindContext {
     if (input.keyed) {
       const Form& form = Evaluated(tensor.Copy());
       Set(input.value, form, {.fixed = form.fact.constant.raw_data()});
+      values_[input.value].needs_upload = stage_.queue != nullptr;
     } else {
       Set(input.value, forms_.emplace_back(Form{tensor.layout(), Fact::Of(tensor.layout())}),
           {.base = base});
@@ -166,6 +175,14 @@ class Binder final : public BindContext {
 
   void Set(ValueId value, const Form& form, const Operand& operand) {
     values_[value] = {{&form.layout, operand}, &form.fact};
+  }
+
+  BoundValue& Resident(BoundValue& value) {
+    if (!std::exchange(value.needs_upload, false)) return value;
+    const Tensor copy = value.fact->constant.To(stage_.queue);
+    evaluated_.push_back(copy.owner());
+    value.operand.fixed = copy.raw_data();
+    return value;
   }
 
   Form& Evaluated(Tensor tensor) {
@@ -292,6 +309,7 @@ class Binder final : public BindContext {
     for (size_t i = 0; i < precedent.inputs.size(); ++i) {
       const Precedent::Input& input = precedent.inputs[i];
       BoundValue& value = values_[instruction_->inputs[i]];
+      if (input.read && !input.read_by_binding) Resident(value);
       input_operands_.push_back(input.copied ? CopyAs(value, *input.dense)
                                 : input.read ? value.operand
                                              : Operand());
@@ -311,6 +329,8 @@ class Binder final : public BindContext {
         operand = steps_.NewBuffer(form.layout.bytes());
       }
       Set(instruction_->outputs[i], form, operand);
+      values_[instruction_->outputs[i]].needs_upload =
+          instruction_->role == Role::kShape && stage_.queue != nullptr;
     }
     if (!precedent.kernel) return;
     steps_.Add(*precedent.kernel, instruction_, input_operands_, output_operands_,
@@ -350,14 +370,13 @@ class Binder final : public BindContext {
         const double bytes = DistinctBytes(*value.layout) + DistinctBytes(layout);
         notes_->push_back({{{.activation_bytes = bytes}}, layout, instruction_});
       }
-      steps_.Add(steps_.AddKernel(copier_.BindCopy(*value.layout, layout)), nullptr,
+      steps_.Add(steps_.AddKernel(stage_.copier->BindCopy(*value.layout, layout)), nullptr,
                  {&value.operand, 1}, {&copy, 1}, 0);
     }
     return copy;
   }
 
   const Stage& stage_;
-  const Device& copier_;
   std::vector<KernelNote>* notes_;
   bool taps_;
   StackArena<48 << 10> arena_;
@@ -365,6 +384,7 @@ class Binder final : public BindContext {
   std::pmr::deque<Form> forms_{arena_.get()};
   StepList steps_;
   std::vector<std::shared_ptr<const void>> evaluated_;
+  std::vector<std::string> faults_;
 
   // The current instruction.
   const Instruction* instruction_ = nullptr;
@@ -390,9 +410,9 @@ void PrepareToCount(std::span<const KernelNote> notes) {
   }
 }
 
-Binding Bind(const Stage& stage, std::span<const Tensor* const> inputs, const Device& copier,
+Binding Bind(const Stage& stage, std::span<const Tensor* const> inputs,
              std::vector<KernelNote>* notes, bool taps) {
-  return Binder(stage, copier, notes, taps).Run(inputs);
+  return Binder(stage, notes, taps).Run(inputs);
 }
 
 }  // namespace ridgeline::runtime

@@ -24,10 +24,10 @@ struct KernelNote {
 void PrepareToCount(std::span<const KernelNote> notes);
 
 // Binds a stage that is not dynamic to the shapes and strides of `inputs`, and to the elements of
-// the keyed ones. `copier` makes the copies. The binding refers to `stage`, but not to `inputs`.
+// the keyed ones. The binding refers to `stage`, but not to `inputs`.
 // `notes`, if given, gets one for each kernel. With `taps`, which needs `notes`, each labelled
 // tensor is followed by a step that has it as its input and does nothing.
-Binding Bind(const Stage& stage, std::span<const Tensor* const> inputs, const Device& copier,
+Binding Bind(const Stage& stage, std::span<const Tensor* const> inputs,
              std::vector<KernelNote>* notes = nullptr, bool taps = false);
 
 }  // namespace ridgeline::runtime

@@ -46,7 +46,8 @@ struct Step {
 // A stage for given input shapes and strides: a flat list of kernel calls.
 struct Binding {
   // `bases` are the addresses of the stage's inputs, then of its outputs, and last of a workspace
-  // of `workspace_bytes`. Neither allocates nor locks, and many threads may call it at once.
+  // of `workspace_bytes`. Neither allocates nor locks, and many threads may call it at once. For a
+  // device's memory, `address_bytes` of the host's come after those.
   void Run(std::span<std::byte* const> bases) const;
   // The same, with a call of after(index, invocation) after each step that is in no chain.
   template <class After>
@@ -71,10 +72,13 @@ struct Binding {
   // The workspace starts with room for the addresses of one step's operands, and ends with the
   // threads' scratch.
   size_t workspace_bytes = 0;
+  size_t address_bytes = 0;
   size_t thread_scratch_offset = 0;
   size_t thread_scratch_stride = 0;
   size_t chain_offset = 0;  // Where a chain's memory starts in a thread's scratch.
   std::vector<std::shared_ptr<const void>> evaluated;  // The results of shape arithmetic.
+  std::vector<std::string> faults;                     // See BindContext::AddFault.
+  mutable std::shared_ptr<void> recording;             // See DeviceQueue::Replay.
 };
 
 template <class After, class ChainRunner>
@@ -96,7 +100,9 @@ void Binding::Run(std::span<std::byte* const> bases, const After& after,
                                 addresses[count - 1],
                                 bases.back() + thread_scratch_offset,
                                 thread_scratch_stride,
-                                step.packed};
+                                step.packed,
+                                nullptr,
+                                faults.empty() ? nullptr : bases.end()[-2]};
     try {
       kernels[step.kernel](invocation);
     } catch (const Error&) {

@@ -29,8 +29,7 @@ void AppendElements(const Tensor& tensor, Key& key) {
 
 }  // namespace
 
-BindingCache::BindingCache(const Stage& stage, const Device& copier)
-    : stage_(stage), copier_(copier), recent_(Capacity(stage)) {}
+BindingCache::BindingCache(const Stage& stage) : stage_(stage), recent_(Capacity(stage)) {}
 
 std::shared_ptr<const Binding> BindingCache::Get(std::span<const Tensor* const> inputs) {
   Key key;
@@ -43,7 +42,7 @@ std::shared_ptr<const Binding> BindingCache::Get(std::span<const Tensor* const> 
   }
   std::shared_ptr<const Binding> binding = recent_.Find(key.span());
   if (binding == nullptr) {
-    binding = std::make_shared<const Binding>(Bind(stage_, inputs, copier_));
+    binding = std::make_shared<const Binding>(Bind(stage_, inputs));
     recent_.Insert(key.span(), binding);
   }
   return binding;

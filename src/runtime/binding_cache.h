@@ -13,15 +13,14 @@ namespace ridgeline::runtime {
 // The recent bindings of one stage. Safe to use from many threads.
 class BindingCache {
  public:
-  // Both must outlive the cache.
-  BindingCache(const Stage& stage, const Device& copier);
+  // The stage must outlive the cache.
+  explicit BindingCache(const Stage& stage);
 
   // The binding for the stage's `inputs`, made now if need be.
   std::shared_ptr<const Binding> Get(std::span<const Tensor* const> inputs);
 
  private:
   const Stage& stage_;
-  const Device& copier_;
   RecentCache<int64_t, Binding> recent_;
 };
 

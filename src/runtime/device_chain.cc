@@ -1,68 +1,125 @@
 #include "runtime/device_chain.h"
 
 #include <algorithm>
-#include <array>
+#include <charconv>
+#include <string>
 
 #include "base/check.h"
-#include "base/letter_case.h"
-#include "base/name_list.h"
-#include "devices/cpu/cpu_device.h"
-#include "devices/reference/reference_device.h"
+#include "device/without_kernels.h"
+#include "runtime/device_registry.h"
 
 namespace ridgeline::runtime {
 namespace {
 
-struct DeviceEntry {
-  std::string_view name;
-  std::unique_ptr<Device> (*make)(const DeviceResources&);
-};
-
-constexpr std::array kDevices = {
-    DeviceEntry{"cpu", MakeCpuDevice},
-    DeviceEntry{"reference", MakeReferenceDevice},
-};
-
-const DeviceEntry* FindDevice(std::string_view name) {
-  while (name.starts_with(' ')) name.remove_prefix(1);
-  while (name.ends_with(' ')) name.remove_suffix(1);
-  const size_t colon = std::min(name.find(':'), name.size());
-  const std::string kind = LowerCase(name.substr(0, colon));
-  const auto* entry = std::ranges::find(kDevices, kind, &DeviceEntry::name);
-  RIDGELINE_REQUIRE(entry != kDevices.end(), "unknown device '{}'; the devices are {}", name,
-                    NameList(kDevices, &DeviceEntry::name));
-  RIDGELINE_REQUIRE(colon == name.size() || name.substr(colon) == ":0",
-                    "there is no device '{}'; the only index of '{}' is 0", name, kind);
-  return entry;
+std::string_view Trimmed(std::string_view text) {
+  while (text.starts_with(' ')) text.remove_prefix(1);
+  while (text.ends_with(' ')) text.remove_suffix(1);
+  return text;
 }
+
+// At the commas that are outside brackets.
+std::vector<std::string_view> Split(std::string_view text) {
+  std::vector<std::string_view> parts;
+  size_t start = 0;
+  int depth = 0;
+  for (size_t i = 0; i <= text.size(); ++i) {
+    if (i < text.size()) depth += text[i] == '(' ? 1 : text[i] == ')' ? -1 : 0;
+    if (i < text.size() && (text[i] != ',' || depth > 0)) continue;
+    parts.push_back(Trimmed(text.substr(start, i - start)));
+    start = i + 1;
+  }
+  RIDGELINE_REQUIRE(depth == 0, "the brackets in '{}' do not match", text);
+  return parts;
+}
+
+// NAME, NAME:INDEX, or either with (KEY=VALUE,...).
+DeviceRequest ParseRequest(std::string_view text) {
+  DeviceRequest request;
+  const size_t bracket = text.find('(');
+  if (bracket != std::string_view::npos && text.ends_with(')')) {
+    for (const std::string_view option :
+         Split(text.substr(bracket + 1, text.size() - bracket - 2))) {
+      if (option.empty()) continue;
+      const size_t equals = option.find('=');
+      RIDGELINE_REQUIRE(equals != std::string_view::npos, "the device option '{}' is not KEY=VALUE",
+                        option);
+      request.options[std::string(Trimmed(option.substr(0, equals)))] =
+          Trimmed(option.substr(equals + 1));
+    }
+    text = Trimmed(text.substr(0, bracket));
+  }
+  const size_t colon = text.rfind(':');
+  if (colon != std::string_view::npos && text.find('/', colon) == std::string_view::npos) {
+    const char* last = text.data() + text.size();
+    const auto [end, error] = std::from_chars(text.data() + colon + 1, last, request.index);
+    RIDGELINE_REQUIRE(error == std::errc() && end == last && request.index >= 0,
+                      "there is no device '{}'; an index is a whole number from 0", text);
+    text = text.substr(0, colon);
+  }
+  request.kind = text;
+  return request;
+}
+
+// Keeps its place in the chain, so that the placement says why it got nothing.
+class MissingDevice final : public DeviceWithoutKernels {
+ public:
+  explicit MissingDevice(DeviceInfo info) : info_(std::move(info)) {}
+
+  DeviceInfo Describe() const override { return info_; }
+  std::optional<std::string> Decline(const Node& /*node*/) const override {
+    return fmt::format("it is missing: {}", info_.missing);
+  }
+
+ private:
+  DeviceInfo info_;
+};
 
 }  // namespace
 
-DeviceChain OpenDevices(std::string_view names, const DeviceResources& resources) {
-  std::vector<const DeviceEntry*> opened;
+DeviceChain OpenDevices(std::string_view names, const DeviceResources& resources, bool strict) {
   DeviceChain chain;
-  const auto open = [&](std::string_view name) {
-    const DeviceEntry* entry = FindDevice(name);
-    if (std::ranges::count(opened, entry) > 0) return;
-    opened.push_back(entry);
-    chain.push_back(entry->make(resources));
-  };
-  for (size_t start = 0; start <= names.size();) {
-    const size_t end = std::min(names.find(',', start), names.size());
-    open(names.substr(start, end - start));
-    start = end + 1;
+  bool any_present = false;
+  for (const std::string_view entry : Split(names)) {
+    const DeviceRequest request = ParseRequest(entry);
+    try {
+      chain.push_back(OpenDevice(request, resources));
+      any_present = true;
+    } catch (const UnsupportedError& error) {
+      chain.push_back(std::make_unique<MissingDevice>(
+          DeviceInfo{.name = request.Name(), .missing = error.what()}));
+    }
   }
-  open("reference");
+  const DeviceInfo first = chain.front()->Describe();
+  if (!first.missing.empty() && (strict || !any_present)) {
+    ThrowUnsupported("device '{}' is missing: {}", first.name, first.missing);
+  }
+  const auto has = [&](std::string_view name) {
+    return std::ranges::any_of(chain,
+                               [&](const auto& device) { return device->Describe().name == name; });
+  };
+  if (has("reference")) return chain;
+  if (!has("cpu")) chain.push_back(OpenDevice({"cpu"}, resources));
+  chain.push_back(OpenDevice({"reference"}, resources));
   return chain;
 }
 
-}  // namespace ridgeline::runtime
-
-std::vector<ridgeline::DeviceInfo> ridgeline::ListDevices() {
-  ThreadPool threads(1);
-  std::vector<DeviceInfo> devices;
-  devices.reserve(runtime::kDevices.size());
-  for (const runtime::DeviceEntry& entry : runtime::kDevices) {
-    devices.push_back(entry.make({threads, *SystemAllocator()})->Describe());
-  }
-  return devices;
+const Device& HostCopier(const DeviceChain& chain) {
+  return **std::ranges::find_if(chain, [](const auto& device) {
+    const std::string name = device->Describe().name;
+    return name == "cpu" || name == "reference";
+  });
 }
+
+Delegates DelegatesOf(const DeviceChain& chain, bool strict) {
+  Delegates delegates{.strict = strict};
+  bool after_kernels = false;
+  for (const auto& device : std::span(chain).first(strict ? 1 : chain.size())) {
+    if (const Delegate* delegate = device->AsDelegate()) {
+      delegates.entries.push_back({delegate, device->Describe().name, after_kernels});
+    }
+    after_kernels |= dynamic_cast<const DeviceWithoutKernels*>(device.get()) == nullptr;
+  }
+  return delegates;
+}
+
+}  // namespace ridgeline::runtime

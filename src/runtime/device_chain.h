@@ -1,4 +1,4 @@
-// The list of devices, and chains of them.
+// Chains of devices.
 #pragma once
 
 #include <memory>
@@ -6,13 +6,21 @@
 #include <vector>
 
 #include "device/device.h"
+#include "formats/delegate.h"
 
 namespace ridgeline::runtime {
 
 // Devices in order of priority.
 using DeviceChain = std::vector<std::unique_ptr<Device>>;
 
-// Opens the comma-separated devices of `names`, and `reference` after them if it is not one.
-DeviceChain OpenDevices(std::string_view names, const DeviceResources& resources);
+// Opens the comma-separated devices of `names`. Unless `reference` is one, `cpu` and then it
+// follow. One that is missing declines everything; that is an error if all are, or with `strict`
+// the first.
+DeviceChain OpenDevices(std::string_view names, const DeviceResources& resources, bool strict);
+
+// The one that copies between layouts in host memory.
+const Device& HostCopier(const DeviceChain& chain);
+
+Delegates DelegatesOf(const DeviceChain& chain, bool strict);
 
 }  // namespace ridgeline::runtime

@@ -38,7 +38,7 @@ std::string Describe(const Instruction& instruction,
 
 std::vector<uint32_t> FindFamilies(const Stage& stage) {
   std::vector<const Constant*> constants(stage.value_count);
-  for (const auto& [value, constant] : stage.constants) constants[value] = constant.get();
+  for (const auto& [value, constant, resident] : stage.constants) constants[value] = constant.get();
   std::unordered_map<std::string, uint32_t> firsts;
   std::vector<uint32_t> families;
   for (const Instruction& instruction : stage.instructions) {

@@ -31,9 +31,11 @@ auto ReportingLackOfMemory(std::string_view activity, const Work& work) {
 }
 
 Precision ParsePrecision(std::string_view name) {
-  RIDGELINE_REQUIRE(name == "f32" || name == "i16", "unknown precision '{}'; use 'f32' or 'i16'",
-                    name);
-  return name == "f32" ? Precision::kF32 : Precision::kI16;
+  if (name == "f32") return Precision::kF32;
+  if (name == "i16") return Precision::kI16;
+  if (name == "tf32") return Precision::kTf32;
+  if (name == "f16") return Precision::kF16;
+  ThrowInvalid("unknown precision '{}'; use 'f32' or 'i16', or for CUDA 'tf32' or 'f16'", name);
 }
 
 }  // namespace
@@ -48,8 +50,8 @@ class Inferencer::Impl {
         threads(options.threads ? *options.threads : DefaultThreads()),
         weights(options.weight_allocator != nullptr ? options.weight_allocator
                                                     : std::make_shared<BumpAllocator>()),
-        devices(runtime::OpenDevices(options.device, {threads, *weights})),
-        model(LoadModel(ModelFile(options.source))),
+        devices(runtime::OpenDevices(options.device, {threads, *weights}, options.strict)),
+        model(LoadModel(ModelFile(options.source), runtime::DelegatesOf(devices, options.strict))),
         environment{model,          devices,  precision, options.optimize,
                     options.strict, *weights, results,   workspaces},
         plans(environment) {}

@@ -11,7 +11,7 @@ class LayerTap final : public Observer {
  public:
   explicit LayerTap(LayerWatcher& watcher) : watcher_(watcher) {}
 
-  void RunStage(const Stage& stage, std::span<const Tensor* const> inputs, const Device& copier,
+  void RunStage(const Stage& stage, std::span<const Tensor* const> inputs,
                 const std::shared_ptr<const Binding>& binding,
                 std::span<std::byte* const> bases) override;
   std::vector<Tensor> RunDynamic(const Instruction& instruction, std::span<const Tensor> inputs,

@@ -18,7 +18,7 @@ class Observer {
 
   // Does what binding->Run(bases) does. The binding was made from the other arguments.
   virtual void RunStage(const Stage& stage, std::span<const Tensor* const> inputs,
-                        const Device& copier, const std::shared_ptr<const Binding>& binding,
+                        const std::shared_ptr<const Binding>& binding,
                         std::span<std::byte* const> bases) = 0;
 
   // Returns run(), which evaluates the instruction on `inputs`.

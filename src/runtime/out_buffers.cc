@@ -7,6 +7,7 @@
 #include "base/check.h"
 #include "base/name_list.h"
 #include "base/strided_copy.h"
+#include "ridgeline/device_memory.h"
 
 namespace ridgeline::runtime {
 namespace {
@@ -46,7 +47,8 @@ bool MayOverlapItself(const Layout& layout) {
 }  // namespace
 
 OutBuffers::OutBuffers(const NamedTensors& out, const std::vector<std::string>& names,
-                       std::span<const Layout> layouts, std::span<const Tensor* const> inputs) {
+                       std::span<const Layout> layouts, std::span<const Tensor* const> inputs,
+                       const DeviceMemory* memory) {
   if (out.empty()) return;
   targets_.resize(names.size());
   std::vector<Extent> in_use;
@@ -64,10 +66,13 @@ OutBuffers::OutBuffers(const NamedTensors& out, const std::vector<std::string>& 
     RIDGELINE_REQUIRE(!MayOverlapItself(buffer.layout()),
                       "the out buffer for '{}' overlaps itself: its strides are {}", name,
                       ToString(buffer.strides()));
+    RIDGELINE_REQUIRE(buffer.memory() == nullptr || buffer.layout().IsRowMajor(),
+                      "the out buffer for '{}' is on a device, and so must be row-major", name);
     const Extent extent(buffer);
     const bool clear =
         std::ranges::none_of(in_use, [&](const Extent& other) { return extent.Overlaps(other); });
-    targets_[result] = {&buffer, clear && buffer.layout().IsRowMajor() && buffer.IsAligned()};
+    targets_[result] = {&buffer, clear && buffer.memory() == memory &&
+                                     buffer.layout().IsRowMajor() && buffer.IsAligned()};
     in_use.push_back(extent);
   }
 }
@@ -76,7 +81,12 @@ void OutBuffers::Deliver(NamedTensors& results) const {
   for (size_t result = 0; result < targets_.size(); ++result) {
     const auto [buffer, in_place] = targets_[result];
     if (buffer == nullptr || in_place) continue;
-    CopyElements(results[result].second, *buffer);
+    const Tensor made = results[result].second.To(nullptr);
+    if (buffer->memory() == nullptr) {
+      CopyElements(made, *buffer);
+    } else if (made.size() > 0) {
+      buffer->memory()->Upload(made.raw_data(), buffer->raw_data(), made.layout().bytes());
+    }
     results[result].second = *buffer;
   }
 }

@@ -16,7 +16,8 @@ class OutBuffers {
  public:
   // Throws an InvalidError unless each buffer has the name, type and shape of one of the results.
   OutBuffers(const NamedTensors& out, const std::vector<std::string>& names,
-             std::span<const Layout> layouts, std::span<const Tensor* const> inputs);
+             std::span<const Layout> layouts, std::span<const Tensor* const> inputs,
+             const DeviceMemory* memory);
 
   // The buffer to which the stage may write this result, or null.
   const Tensor* InPlace(size_t result) const {

@@ -6,8 +6,10 @@
 #include <unordered_set>
 
 #include "base/check.h"
+#include "formats/delegate.h"
 #include "ops/control.h"
 #include "ops/random.h"
+#include "runtime/transfers.h"
 
 namespace ridgeline::runtime {
 namespace {
@@ -16,9 +18,10 @@ using Devices = std::span<const std::unique_ptr<Device>>;
 using ValueSet = std::unordered_set<const Value*>;
 
 // The site has no device if all decline.
-Site FindDevice(const Node& node, Devices devices) {
+Site FindDevice(const Node& node, Devices devices, bool only_host = false) {
   Site site;
   for (const auto& device : devices) {
+    if (only_host && device->Queue() != nullptr) continue;
     const std::optional<std::string> reason = device->Decline(node);
     if (!reason) {
       site.device = device.get();
@@ -32,7 +35,11 @@ Site FindDevice(const Node& node, Devices devices) {
 void DecomposeDeclined(Graph& graph, Devices devices) {
   const Graph::Rule decompose = [&](const Node& node, Builder& builder) -> std::vector<Value*> {
     const auto* fused = node.op->As<FusedOp>();
-    if (fused == nullptr || FindDevice(node, devices).device != nullptr) return {};
+    if (fused == nullptr) return {};
+    for (const auto& device : devices) {
+      if (!device->Decline(node)) return {};
+      if (device->WantsParts(node)) break;
+    }
     return fused->Decompose(builder, node.inputs);
   };
   // The parts may be fused ops themselves.
@@ -105,6 +112,18 @@ Site PlaceOnDevice(const Node& node, Devices devices) {
   return site;
 }
 
+// An island stays where it is if `reference` alone would take its nodes, since that is far slower.
+void EmptyIslands(const Graph& graph, Devices devices, std::vector<Site>& sites) {
+  std::vector<const Node*> nodes;
+  for (const Node& node : graph.nodes()) nodes.push_back(&node);
+  for (const size_t place : FindIslands(graph, sites)) {
+    const Device* host = FindDevice(*nodes[place], devices.first(devices.size() - 1), true).device;
+    if (host == nullptr) continue;
+    sites[place].device = host;
+    sites[place].reason = kIslandReason;
+  }
+}
+
 }  // namespace
 
 std::vector<Site> Place(Graph& graph, const DeviceChain& chain, Precision precision, bool strict) {
@@ -126,6 +145,7 @@ std::vector<Site> Place(Graph& graph, const DeviceChain& chain, Precision precis
       sites.back().precision = exact ? Precision::kPlainSums : precision;
     }
   }
+  if (std::ranges::any_of(devices, &Device::Queue)) EmptyIslands(graph, devices, sites);
   return sites;
 }
 

@@ -1,25 +1,38 @@
 #include "runtime/plan.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "base/check.h"
 #include "base/flush_denormals.h"
+#include "device/queue.h"
 #include "ops/evaluate.h"
 #include "passes/optimize.h"
 #include "passes/passes.h"
 #include "ridgeline/sequence.h"
 #include "runtime/control_step.h"
+#include "runtime/device_stage.h"
 #include "runtime/inline_vector.h"
 #include "runtime/input_checks.h"
 #include "runtime/observer.h"
 #include "runtime/out_buffers.h"
+#include "runtime/transfers.h"
 
 namespace ridgeline::runtime {
 namespace {
 
 void RequireUnchanged(const Model& model) {
   for (const auto& file : model.files) file->RequireUnchanged();
+}
+
+void ExplainDeclined(const Model& model, const Graph& graph, std::span<Site> sites) {
+  auto site = sites.begin();
+  for (const Node& node : graph.nodes()) {
+    const auto found = model.declined.find(node.origin.empty() ? "" : node.origin.front()->name);
+    if (site->role == Role::kKernel && found != model.declined.end()) site->reason = found->second;
+    ++site;
+  }
 }
 
 StagedProgram Build(const PlanEnvironment& environment, Graph graph, bool is_body) {
@@ -30,11 +43,15 @@ StagedProgram Build(const PlanEnvironment& environment, Graph graph, bool is_bod
   }
   WidenHalves(graph);
   if (environment.optimize) Optimize(graph);
-  const std::vector<Site> sites =
+  std::vector<Site> sites =
       Place(graph, environment.devices, environment.precision, environment.strict);
-  Program program = Compile(std::move(graph), sites,
-                            {model.files, *environment.devices.front(), environment.weights});
-  return CutIntoStages(std::move(program), may_forward);
+  if (!model.declined.empty()) ExplainDeclined(model, graph, sites);
+  const Device& copier = HostCopier(environment.devices);
+  Program program = Compile(std::move(graph), sites, {model.files, copier, environment.weights});
+  GroupByMemory(program);
+  StagedProgram staged = CutIntoStages(std::move(program), may_forward, copier);
+  UploadConstants(staged.stages);
+  return staged;
 }
 
 Graph ExtractUnchanged(const Model& model, std::span<Value* const> outputs) {
@@ -52,7 +69,7 @@ bool IsAlignedThroughout(const Tensor& input) {
 // The tensors that pass between the stages of one run.
 class Registers {
  public:
-  explicit Registers(size_t count) {
+  Registers(size_t count, Allocator& host) : host_(host) {
     for (size_t i = 0; i < count; ++i) tensors_.push_back(nullptr);
   }
 
@@ -63,13 +80,27 @@ class Registers {
     owned_.resize(tensors().size());  // Only the first call allocates, and most runs make none.
     owned_[index] = std::move(tensor);
     tensors()[index] = &owned_[index];
+    copies_.erase(copies_.lower_bound({index, nullptr}), copies_.lower_bound({index + 1, nullptr}));
   }
 
   void Gather(const Stage& stage, InlineVector<const Tensor*>& inputs) {
-    for (const Stage::Input& input : stage.inputs) inputs.push_back(tensors()[input.source]);
+    for (const Stage::Input& input : stage.inputs) {
+      const Tensor* tensor = tensors()[input.source];
+      DeviceMemory* memory = input.keyed ? nullptr : stage.queue;
+      const bool moves = tensor->memory() != memory && (input.read || input.keyed);
+      inputs.push_back(moves ? &CopyIn(memory, input.source) : tensor);
+    }
   }
 
  private:
+  const Tensor& CopyIn(DeviceMemory* memory, size_t index) {
+    Tensor& copy = copies_[{index, memory}];
+    if (!copy.defined()) copy = tensors()[index]->To(memory, host_);
+    return copy;
+  }
+
+  Allocator& host_;
+  std::map<std::pair<size_t, DeviceMemory*>, Tensor> copies_;
   InlineVector<const Tensor*> tensors_;
   std::vector<Tensor> owned_;
 };
@@ -80,15 +111,17 @@ std::vector<Tensor> RunDynamicStage(const Stage& stage, const ControlStep* contr
                                     std::span<const Tensor* const> inputs, Observer* observer) {
   std::vector<Tensor> values(stage.value_count);
   for (size_t i = 0; i < inputs.size(); ++i) values[stage.inputs[i].value] = *inputs[i];
-  for (const auto& [value, constant] : stage.constants) {
+  for (const auto& [value, constant, resident] : stage.constants) {
     values[value] = Tensor(constant->layout, constant->fact.constant.raw_data());
   }
   const Instruction& instruction = stage.instructions.front();
   std::vector<Tensor> arguments;
   for (const ValueId input : instruction.inputs) arguments.push_back(values[input]);
   const auto run = [&] {
-    return control != nullptr ? control->Run(arguments, observer)
-                              : Evaluate(*instruction.op, arguments);
+    if (control != nullptr) return control->Run(arguments, observer);
+    if (stage.queue == nullptr) return Evaluate(*instruction.op, arguments);
+    for (Tensor& argument : arguments) argument = argument.Contiguous().To(stage.queue);
+    return instruction.op->As<Delegated>()->Run(arguments);
   };
   try {
     std::vector<Tensor> made =
@@ -104,18 +137,12 @@ std::vector<Tensor> RunDynamicStage(const Stage& stage, const ControlStep* contr
   return outputs;
 }
 
-Tensor Allocate(const Layout& layout, Allocator& allocator) {
-  std::shared_ptr<std::byte> block = allocator.Allocate(layout.bytes());
-  std::byte* data = block.get();
-  return {layout, data, std::move(block)};
-}
-
 }  // namespace
 
 Plan::Plan(const PlanEnvironment& environment, Graph graph, bool is_body)
     : environment_(environment), program_(Build(environment, std::move(graph), is_body)) {
   for (const Stage& stage : program_.stages) {
-    bindings_.emplace_back(stage, *environment.devices.front());
+    bindings_.emplace_back(stage);
     const auto* op = stage.is_dynamic() ? stage.instructions.front().op->As<Control>() : nullptr;
     controls_.push_back(op != nullptr ? std::make_unique<ControlStep>(environment, *op) : nullptr);
   }
@@ -144,10 +171,10 @@ Plan::Plan(const PlanEnvironment& environment, std::span<Value* const> outputs,
 
 Plan::~Plan() = default;
 
-NamedTensors Plan::Run(const NamedTensors& inputs, const NamedTensors& out,
+NamedTensors Plan::Run(const NamedTensors& inputs, const RunOptions& options,
                        Observer* observer) const {
   const FlushDenormals flush;
-  Registers registers(program_.register_count);
+  Registers registers(program_.register_count, environment_.results);
   MatchInputs(environment_.model.info.inputs, required_inputs_, inputs, registers.tensors());
   for (const size_t index : required_inputs_) {
     const Tensor& input = *registers.tensors()[index];
@@ -156,7 +183,7 @@ NamedTensors Plan::Run(const NamedTensors& inputs, const NamedTensors& out,
   RunUpToLastStage(registers, observer);
   InlineVector<const Tensor*> last_inputs;
   registers.Gather(program_.stages.back(), last_inputs);
-  NamedTensors results = RunLastStage(last_inputs.span(), out, observer);
+  NamedTensors results = RunLastStage(last_inputs.span(), options, observer);
   for (size_t i = 0; i < program_.forwards.size(); ++i) {
     const auto [result, input] = program_.forwards[i];
     // What a container holds may be the caller's memory, or the plan's.
@@ -167,7 +194,7 @@ NamedTensors Plan::Run(const NamedTensors& inputs, const NamedTensors& out,
 }
 
 std::vector<Tensor> Plan::RunBody(Inputs inputs, Observer* observer) const {
-  Registers registers(program_.register_count);
+  Registers registers(program_.register_count, environment_.results);
   std::ranges::copy(inputs, registers.tensors().begin());
   RunUpToLastStage(registers, observer);
   InlineVector<const Tensor*> last_inputs;
@@ -179,6 +206,9 @@ std::vector<Tensor> Plan::RunBody(Inputs inputs, Observer* observer) const {
   }
   for (const auto [result, input] : program_.forwards) {
     results.insert(results.begin() + static_cast<ptrdiff_t>(result), *last_inputs.span()[input]);
+  }
+  for (Tensor& result : results) {
+    if (result.memory() != nullptr) result = result.To(nullptr, environment_.results);
   }
   return results;
 }
@@ -205,26 +235,33 @@ std::vector<Tensor> Plan::RunInnerStage(size_t index, Inputs inputs, Observer* o
   std::vector<Tensor> outputs;
   outputs.reserve(binding->outputs.size());
   const auto add_output = [&](size_t i) {
-    return outputs.emplace_back(Allocate(binding->outputs[i], environment_.results)).raw_data();
+    return outputs.emplace_back(Allocate(binding->outputs[i], stage)).raw_data();
   };
   Execute(index, binding, inputs, add_output, observer);
   return outputs;
 }
 
-NamedTensors Plan::RunLastStage(Inputs inputs, const NamedTensors& out, Observer* observer) const {
+NamedTensors Plan::RunLastStage(Inputs inputs, const RunOptions& options,
+                                Observer* observer) const {
+  const Stage& stage = program_.stages.back();
   const std::shared_ptr<const Binding> binding = bindings_.back().Get(inputs);
-  const OutBuffers buffers(out, names_, binding->outputs, inputs);
+  const OutBuffers buffers(options.out, names_, binding->outputs, inputs, stage.queue);
   NamedTensors results;
   results.reserve(names_.size());
   const auto add_result = [&](size_t i) {
     const Tensor* buffer = buffers.InPlace(i);
-    results.emplace_back(names_[i], buffer != nullptr
-                                        ? *buffer
-                                        : Allocate(binding->outputs[i], environment_.results));
+    results.emplace_back(names_[i],
+                         buffer != nullptr ? *buffer : Allocate(binding->outputs[i], stage));
     return results.back().second.raw_data();
   };
   Execute(program_.stages.size() - 1, binding, inputs, add_result, observer);
   buffers.Deliver(results);
+  DeviceMemory* home = options.on_device ? environment_.devices.front()->Queue() : nullptr;
+  if (home == stage.queue) return results;
+  for (auto& [name, result] : results) {
+    if (std::ranges::count(options.out, name, &NamedTensors::value_type::first) > 0) continue;
+    result = result.To(home, environment_.results);
+  }
   return results;
 }
 
@@ -233,11 +270,29 @@ void Plan::Execute(size_t index, const std::shared_ptr<const Binding>& binding, 
   InlineVector<std::byte*> bases;
   for (const Tensor* input : inputs) bases.push_back(input->raw_data());
   for (size_t i = 0; i < binding->outputs.size(); ++i) bases.push_back(output(i));
-  const WorkspacePool::Lease workspace(environment_.workspaces, binding->workspace_bytes);
-  bases.push_back(workspace.data());
-  if (observer == nullptr) return binding->Run(bases.span());
-  observer->RunStage(program_.stages[index], inputs, *environment_.devices.front(), binding,
-                     bases.span());
+  const Stage& stage = program_.stages[index];
+  if (stage.queue == nullptr) {
+    const WorkspacePool::Lease workspace(environment_.workspaces, binding->workspace_bytes);
+    bases.push_back(workspace.data());
+    if (observer == nullptr) return binding->Run(bases.span());
+    return observer->RunStage(stage, inputs, binding, bases.span());
+  }
+  const std::shared_ptr<std::byte> workspace = stage.queue->Allocate(binding->workspace_bytes);
+  const WorkspacePool::Lease addresses(environment_.workspaces, binding->address_bytes);
+  bases.push_back(workspace.get());
+  bases.push_back(addresses.data());
+  CheckingFaults(*stage.queue, *binding, workspace.get(), [&] {
+    if (observer != nullptr) return observer->RunStage(stage, inputs, binding, bases.span());
+    stage.queue->Replay(binding->recording, bases.span().first(bases.span().size() - 1),
+                        [&] { binding->Run(bases.span()); });
+  });
+}
+
+Tensor Plan::Allocate(const Layout& layout, const Stage& stage) const {
+  Allocator& allocator = stage.queue != nullptr ? *stage.queue : environment_.results;
+  std::shared_ptr<std::byte> block = allocator.Allocate(layout.bytes());
+  std::byte* data = block.get();
+  return {layout, data, std::move(block), stage.queue};
 }
 
 std::vector<NodePlacement> Plan::Placement() const {

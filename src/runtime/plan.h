@@ -45,8 +45,9 @@ class Plan {
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 
-  // Many threads may call this at once. An `observer` times or watches the steps.
-  NamedTensors Run(const NamedTensors& inputs, const NamedTensors& out,
+  // Many threads may call this at once. An `observer` times or watches the steps. The options'
+  // `outputs` are ignored.
+  NamedTensors Run(const NamedTensors& inputs, const RunOptions& options,
                    Observer* observer = nullptr) const;
   // The same for a body. Its results may share memory with `inputs`, and have any strides.
   std::vector<Tensor> RunBody(std::span<const Tensor* const> inputs, Observer* observer) const;
@@ -60,10 +61,12 @@ class Plan {
 
   void RunUpToLastStage(Registers& registers, Observer* observer) const;
   std::vector<Tensor> RunInnerStage(size_t index, Inputs inputs, Observer* observer) const;
-  NamedTensors RunLastStage(Inputs inputs, const NamedTensors& out, Observer* observer) const;
+  NamedTensors RunLastStage(Inputs inputs, const RunOptions& options, Observer* observer) const;
   // Runs a binding of stage `index`. output(i) gives the memory of its i-th output.
   void Execute(size_t index, const std::shared_ptr<const Binding>& binding, Inputs inputs,
                FunctionRef<std::byte*(size_t)> output, Observer* observer) const;
+
+  Tensor Allocate(const Layout& layout, const Stage& stage) const;
 
   const PlanEnvironment& environment_;
   std::vector<std::string> names_;            // Of the last stage's outputs.

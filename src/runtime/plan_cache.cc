@@ -59,8 +59,8 @@ PlanCache::PlanCache(const PlanEnvironment& environment)
 
 NamedTensors PlanCache::Run(const NamedTensors& inputs, const RunOptions& options,
                             Observer* observer) {
-  if (options.outputs.empty()) return default_plan_->Run(inputs, options.out, observer);
-  return Reorder(PlanFor(options.outputs)->Run(inputs, options.out, observer), options.outputs);
+  if (options.outputs.empty()) return default_plan_->Run(inputs, options, observer);
+  return Reorder(PlanFor(options.outputs)->Run(inputs, options, observer), options.outputs);
 }
 
 std::shared_ptr<const Plan> PlanCache::PlanFor(const std::vector<std::string>& outputs) {

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/check.h"
+#include "ops/delegated.h"
 
 namespace ridgeline::runtime {
 namespace {
@@ -18,6 +19,7 @@ NodePlacement DescribePlacement(const Node& node, const Site& site) {
   NodePlacement placement{.op = std::string(node.op->Name()),
                           .device = site.device != nullptr ? site.device->Describe().name : "host",
                           .reason = site.reason};
+  if (const auto* delegated = node.op->As<Delegated>()) placement.device = delegated->device;
   for (const auto& source : node.origin) {
     placement.nodes.push_back(source->name);
     if (placement.module.empty()) placement.module = source->module;
@@ -46,6 +48,7 @@ class Compiler {
       program_.instructions.push_back({site.role, node.op, nullptr, Number(node.inputs),
                                        Number(node.outputs), node.Describe(),
                                        DescribePlacement(node, site)});
+      program_.instructions.back().device = site.device;
       AddLabels(node, program_.instructions.back());
     }
     program_.results = Number(graph.outputs());

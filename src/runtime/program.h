@@ -43,11 +43,14 @@ struct Instruction {
   const void* packed = nullptr;  // Kernel::Packed.
   size_t id = 0;                 // Unique in the process.
   std::vector<Label> labels;
+  const Device* device = nullptr;  // Of the kernel.
 
   // Whether binding or running needs the input's elements.
   bool Reads(size_t input) const;
   // Whether binding does.
   bool BindingReads(size_t input) const;
+  // Whether a run does.
+  bool RunReads(size_t input) const { return Reads(input) && !BindingReads(input); }
 };
 
 struct Program {

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <mutex>
 
+#include "device/queue.h"
 #include "ops/control.h"
 #include "ops/cost.h"
+#include "ops/delegated.h"
 
 namespace ridgeline::runtime {
 namespace {
@@ -96,12 +98,11 @@ void Recorder::ForgetEvictedBindings() {
 // Binds the stage again, this time with notes, so that ordinary bindings need not carry any.
 const Recorder::KnownBinding& Recorder::Learn(const Stage& stage,
                                               std::span<const Tensor* const> inputs,
-                                              const Device& copier,
                                               const std::shared_ptr<const Binding>& binding) {
   Mark(host_step_);
   ForgetEvictedBindings();
   KnownBinding& known = bindings_[binding.get()] = {binding};
-  Bind(stage, inputs, copier, &known.notes);
+  Bind(stage, inputs, &known.notes);
   std::map<const void*, int> copies;
   for (const Step& step : binding->steps) {
     if (step.instruction != nullptr) {
@@ -109,7 +110,8 @@ const Recorder::KnownBinding& Recorder::Learn(const Stage& stage,
       continue;
     }
     const Instruction* reader = known.notes[step.kernel].reader;
-    NodePlacement node{.op = "copy", .device = copier.Describe().name, .kernel = "output copy"};
+    NodePlacement node{
+        .op = "copy", .device = stage.copier->Describe().name, .kernel = "output copy"};
     const void* owner = &stage;
     if (reader != nullptr) {
       node.kernel = "copy for " + reader->placement.op;
@@ -119,9 +121,10 @@ const Recorder::KnownBinding& Recorder::Learn(const Stage& stage,
     }
     known.steps.push_back(StepFor({owner, ++copies[owner]}, node));
   }
+  for (const size_t step : known.steps) result_.steps[step].on_host = stage.queue == nullptr;
   if (mode_ == Mode::kCount) {
     const Clock::time_point start = Clock::now();
-    Bind(stage, inputs, copier);
+    Bind(stage, inputs);
     result_.bind_seconds += Seconds(Clock::now() - start);
     result_.workspace_bytes = std::max<int64_t>(result_.workspace_bytes, binding->workspace_bytes);
   }
@@ -130,14 +133,16 @@ const Recorder::KnownBinding& Recorder::Learn(const Stage& stage,
 }
 
 void Recorder::RunStage(const Stage& stage, std::span<const Tensor* const> inputs,
-                        const Device& copier, const std::shared_ptr<const Binding>& binding,
+                        const std::shared_ptr<const Binding>& binding,
                         std::span<std::byte* const> bases) {
   if (latest_ == nullptr || latest_->binding != binding) {
     const auto found = bindings_.find(binding.get());
-    latest_ = found != bindings_.end() ? &found->second : &Learn(stage, inputs, copier, binding);
+    latest_ = found != bindings_.end() ? &found->second : &Learn(stage, inputs, binding);
   }
   const KnownBinding& known = *latest_;
   MarkHost();
+  if (mode_ != Mode::kCount && stage.queue != nullptr)
+    return TimeOnDevice(known, *stage.queue, bases);
   if (mode_ != Mode::kCount) {
     return binding->Run(
         bases, [&](size_t step, const Invocation&) { Mark(known.steps[step]); },
@@ -151,6 +156,20 @@ void Recorder::RunStage(const Stage& stage, std::span<const Tensor* const> input
         Count(known.steps[step], note.WorkOf(invocation), note.output);
       },
       [&](const Chain& chain) { CountChain(known, chain, bases); });
+}
+
+// The device's own clock gives the steps' times. The rest of the wait is the runtime's.
+void Recorder::TimeOnDevice(const KnownBinding& known, DeviceQueue& queue,
+                            std::span<std::byte* const> bases) {
+  const std::vector<double> seconds = queue.Time([&](FunctionRef<void()> after_step) {
+    known.binding->Run(bases, [&](size_t /*step*/, const Invocation&) { after_step(); });
+  });
+  const Clock::time_point end = Clock::now();
+  for (size_t step = 0; step < seconds.size(); ++step) {
+    const auto time = std::chrono::round<Clock::duration>(
+        std::chrono::duration<double>(seconds[step] + result_.clock_seconds));
+    marks_.push_back({known.steps[step], std::min(marks_.back().time + time, end)});
+  }
 }
 
 void Recorder::CountChain(const KnownBinding& known, const Chain& chain,
@@ -206,6 +225,10 @@ std::vector<Tensor> Recorder::RunDynamic(const Instruction& instruction,
   MarkHost();
   const size_t outer = std::exchange(host_step_, step);
   std::vector<Tensor> outputs = run();
+  if (const auto* delegated = instruction.op->As<Delegated>()) {
+    if (delegated->memory != nullptr) delegated->memory->Synchronize();
+    result_.steps[step].on_host = false;
+  }
   Mark(std::exchange(host_step_, outer));
   if (mode_ == Mode::kCount) {
     Count(step, DynamicWork(*instruction.op, inputs, outputs),

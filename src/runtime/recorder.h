@@ -41,7 +41,7 @@ class Recorder final : public Observer {
   // Returns each step's seconds during `runs`, without the clock's cost.
   std::vector<double> Record(Mode mode, FunctionRef<void()> runs);
 
-  void RunStage(const Stage& stage, std::span<const Tensor* const> inputs, const Device& copier,
+  void RunStage(const Stage& stage, std::span<const Tensor* const> inputs,
                 const std::shared_ptr<const Binding>& binding,
                 std::span<std::byte* const> bases) override;
   std::vector<Tensor> RunDynamic(const Instruction& instruction, std::span<const Tensor> inputs,
@@ -72,9 +72,11 @@ class Recorder final : public Observer {
   void Count(size_t step, const Work& work, const Layout& output);
   void CountChain(const KnownBinding& known, const Chain& chain, std::span<std::byte* const> bases);
   void TimeChain(const KnownBinding& known, const Chain& chain, std::span<std::byte* const> bases);
+  void TimeOnDevice(const KnownBinding& known, DeviceQueue& queue,
+                    std::span<std::byte* const> bases);
   void ForgetEvictedBindings();
   const KnownBinding& Learn(const Stage& stage, std::span<const Tensor* const> inputs,
-                            const Device& copier, const std::shared_ptr<const Binding>& binding);
+                            const std::shared_ptr<const Binding>& binding);
 
   StepTimes& result_;
   Mode mode_ = Mode::kCount;

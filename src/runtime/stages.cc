@@ -3,6 +3,8 @@
 #include <limits>
 #include <utility>
 
+#include "device/queue.h"
+#include "ops/delegated.h"
 #include "runtime/families.h"
 
 namespace ridgeline::runtime {
@@ -20,7 +22,7 @@ class Cutter {
     for (size_t input = 0; input < program_.input_count; ++input) values_[input].home = input;
   }
 
-  StagedProgram Run(const std::vector<bool>& may_forward) {
+  StagedProgram Run(const std::vector<bool>& may_forward, const Device& host_copier) {
     for (Instruction& instruction : program_.instructions) {
       if (MustCutBefore(instruction)) stages_.emplace_back();
       Append(std::move(instruction));
@@ -28,7 +30,7 @@ class Cutter {
     }
     std::vector<StagedProgram::Forward> forwards;
     for (size_t result = 0; result < program_.results.size(); ++result) {
-      const ValueId value = Import(program_.results[result], /*keyed=*/false);
+      const ValueId value = Import(program_.results[result], /*keyed=*/false, !may_forward[result]);
       const size_t input = values_[program_.results[result]].input;
       if (may_forward[result] && input != kNone) {
         forwards.push_back({result, input});
@@ -37,7 +39,10 @@ class Cutter {
       }
     }
     MarkLastUses();
-    for (Stage& stage : stages_) stage.families = FindFamilies(stage);
+    for (Stage& stage : stages_) {
+      stage.families = FindFamilies(stage);
+      if (stage.queue == nullptr) stage.copier = &host_copier;
+    }
     return {std::move(stages_), std::move(forwards), register_count_};
   }
 
@@ -55,6 +60,11 @@ class Cutter {
 
   bool MustCutBefore(const Instruction& instruction) const {
     if (instruction.role == Role::kDynamic) return !stages_.back().instructions.empty();
+    const Stage& stage = stages_.back();
+    if (instruction.device != nullptr && stage.copier != nullptr &&
+        instruction.device->Queue() != stage.queue) {
+      return true;
+    }
     for (size_t i = 0; i < instruction.inputs.size(); ++i) {
       const Sighting& input = values_[instruction.inputs[i]];
       if (input.stage == current() && input.is_data && instruction.BindingReads(i)) return true;
@@ -64,9 +74,16 @@ class Cutter {
 
   void Append(Instruction instruction) {
     for (size_t i = 0; i < instruction.inputs.size(); ++i) {
-      instruction.inputs[i] = Import(instruction.inputs[i], instruction.BindingReads(i));
+      instruction.inputs[i] =
+          Import(instruction.inputs[i], instruction.BindingReads(i), instruction.RunReads(i));
     }
     Stage& stage = stages_.back();
+    if (const auto* delegated = instruction.op->As<Delegated>()) {
+      stage.queue = static_cast<DeviceQueue*>(delegated->memory);
+    } else if (instruction.device != nullptr && stage.copier == nullptr) {
+      stage.queue = instruction.device->Queue();
+      stage.copier = instruction.device;
+    }
     for (ValueId& output : instruction.outputs) {
       values_[output] = {current(), stage.value_count, kNone, instruction.role != Role::kShape};
       output = stage.value_count++;
@@ -75,7 +92,7 @@ class Cutter {
   }
 
   // The current stage's number for a value of the program, which is brought in if need be.
-  ValueId Import(ValueId id, bool keyed) {
+  ValueId Import(ValueId id, bool keyed, bool read) {
     Stage& stage = stages_.back();
     Sighting& seen = values_[id];
     if (seen.stage != current() && program_.constants[id] != nullptr) {
@@ -90,6 +107,7 @@ class Cutter {
       stage.inputs.push_back({seen.value, seen.home});
     }
     if (keyed && seen.input != kNone) stage.inputs[seen.input].keyed = true;
+    if (read && seen.input != kNone) stage.inputs[seen.input].read = true;
     return seen.value;
   }
 
@@ -107,8 +125,9 @@ class Cutter {
 
 }  // namespace
 
-StagedProgram CutIntoStages(Program program, const std::vector<bool>& may_forward) {
-  return Cutter(std::move(program)).Run(may_forward);
+StagedProgram CutIntoStages(Program program, const std::vector<bool>& may_forward,
+                            const Device& host_copier) {
+  return Cutter(std::move(program)).Run(may_forward, host_copier);
 }
 
 }  // namespace ridgeline::runtime

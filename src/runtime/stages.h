@@ -1,4 +1,5 @@
-// Cutting a program wherever a shape depends on data computed in the same run.
+// Cutting a program wherever a shape depends on data computed in the same run, and wherever
+// the work moves to another memory.
 #pragma once
 
 #include <cstddef>
@@ -20,6 +21,7 @@ struct Stage {
     size_t source;          // A register.
     bool keyed = false;     // Whether binding depends on its elements.
     bool last_use = false;  // Whether no later stage reads the register.
+    bool read = false;      // Whether a run needs its elements.
   };
   struct Output {
     ValueId value;
@@ -28,6 +30,7 @@ struct Stage {
   struct ConstantValue {
     ValueId value;
     std::shared_ptr<const Constant> constant;
+    Tensor resident;  // In `queue`, if a run reads it there.
   };
 
   bool is_dynamic() const {
@@ -40,6 +43,8 @@ struct Stage {
   std::vector<Output> outputs;
   std::vector<ConstantValue> constants;
   ValueId value_count = 0;
+  DeviceQueue* queue = nullptr;    // Where all its tensors lie; null for the host.
+  const Device* copier = nullptr;  // A device that works there.
 };
 
 struct StagedProgram {
@@ -56,6 +61,7 @@ struct StagedProgram {
 };
 
 // may_forward[i] says whether result i may share memory with an input or another result.
-StagedProgram CutIntoStages(Program program, const std::vector<bool>& may_forward);
+StagedProgram CutIntoStages(Program program, const std::vector<bool>& may_forward,
+                            const Device& host_copier);
 
 }  // namespace ridgeline::runtime

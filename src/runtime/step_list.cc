@@ -144,6 +144,7 @@ Binding StepList::Finish() && {
       operand.offset += address_table + static_cast<int64_t>(plan.offsets[buffer]);
     }
   }
+  binding_.address_bytes = address_table;
   binding_.thread_scratch_offset = address_table + plan.bytes;
   binding_.workspace_bytes =
       binding_.thread_scratch_offset + scratch_threads_ * binding_.thread_scratch_stride;

@@ -74,8 +74,8 @@ StepTimes TimeSteps(const Plan& plan, const NamedTensors& inputs, double seconds
   RIDGELINE_REQUIRE(seconds >= 0 && seconds <= kMaxSeconds, "seconds must be from 0 to {}, not {}",
                     kMaxSeconds, seconds);
   const auto run = [&](int64_t count, Recorder* recorder) {
-    const NamedTensors out;
-    for (int64_t i = 0; i < count; ++i) plan.Run(inputs, out, recorder);
+    const RunOptions options;
+    for (int64_t i = 0; i < count; ++i) plan.Run(inputs, options, recorder);
   };
   const auto time_unprofiled = [&](int64_t count) {
     const Clock::time_point start = Clock::now();

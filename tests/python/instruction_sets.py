@@ -3,14 +3,16 @@
 import pytest
 
 import ridgeline
+from graphs import build, random
 
 INSTRUCTION_SETS = ("avx512", "avx2", "neon", "baseline")
+_IDENTITY = build("y = Identity(x)", {"x": random(1)}).SerializeToString()
 
 
 def _select(name, monkeypatch):
     monkeypatch.setenv("RIDGELINE_SIMD", name)
     try:
-        ridgeline.devices()
+        ridgeline.Inferencer(_IDENTITY)
     except ridgeline.UnsupportedError:
         return False
     return True

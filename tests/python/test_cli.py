@@ -1,3 +1,6 @@
+import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -139,9 +142,11 @@ def test_bench_needs_a_shape_where_the_model_has_none(tmp_path):
 
 
 def test_devices():
-    assert report("devices")["devices"] == [device._asdict() for device in ridgeline.devices()]
+    command = [sys.executable, "-m", "ridgeline", "devices", "--json"]
+    listed = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    assert listed["devices"] == [device._asdict() for device in ridgeline.devices(missing=True)]
     names = [line.split()[0] for line in succeed("devices").stdout.splitlines()]
-    assert names == [device.name for device in ridgeline.devices()]
+    assert names == [device["name"] for device in listed["devices"]]
 
 
 @pytest.mark.parametrize(
@@ -156,7 +161,7 @@ def test_devices():
         ("bench model.onnx --shape y=2x3", "no input 'y'; it has 'x'"),
         ("bench model.onnx --shape x=2x4", "[2, 4]"),
         ("bench model.onnx --shape x=1x3 -i x=x.npy", "has shape [2, 3], but [1, 3] was given"),
-        ("run model.onnx -i x=x.npy -t CPU -d 1", "no device 'CPU:1'"),
+        ("run model.onnx -i x=x.npy -t CPU -d 1", "no device 'cpu:1'"),
         (f"bench model.onnx --dim batch={2**62}", "2^48"),
     ],
 )

@@ -216,11 +216,6 @@ void BoundTail::FinishInto(const Invocation& invocation, const void* block, int6
   rest->Run(inputs, out, out_stride, rows, columns);
 }
 
-const Op& HeadOf(const Node& node) {
-  const auto* with_tail = node.op->As<WithTail>();
-  return with_tail != nullptr ? *with_tail->head : *node.op;
-}
-
 std::unique_ptr<Kernel> AttachTail(const Machine& machine, const Node& node,
                                    std::unique_ptr<HeadKernel> head) {
   if (node.op->As<WithTail>() == nullptr)

@@ -9,6 +9,7 @@
 
 #include "devices/cpu/block_program.h"
 #include "devices/cpu/machine.h"
+#include "ops/with_tail.h"
 
 namespace ridgeline::cpu {
 
@@ -77,9 +78,6 @@ class HeadKernel {
   // The result writes a dense output of this shape and arrangement, which is not empty.
   virtual BoundKernel Bind(BindContext& context, const Shape& shape, BoundTail tail) const = 0;
 };
-
-// The node's op or, if that is a WithTail, its head.
-const Op& HeadOf(const Node& node);
 
 // The kernel for the whole node. The tail runs on each block as the head finishes it, unless its
 // operands broadcast in a way that a matrix cannot express; then it is a second pass.

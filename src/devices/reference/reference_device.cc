@@ -3,7 +3,6 @@
 #include <utility>
 #include <vector>
 
-#include "base/strided_copy.h"
 #include "ops/evaluate.h"
 
 namespace ridgeline {
@@ -61,12 +60,6 @@ class ReferenceDevice final : public Device {
 
   std::unique_ptr<Kernel> Compile(const Node& node, Precision /*precision*/) const override {
     return std::make_unique<PlainKernel>(node);
-  }
-
-  BoundKernel BindCopy(const Layout& from, const Layout& to) const override {
-    return [copy = StridedCopy(from, to)](const Invocation& call) {
-      copy.Run(call.inputs[0], call.outputs[0]);
-    };
   }
 };
 

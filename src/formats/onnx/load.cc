@@ -5,6 +5,7 @@
 #include "base/check.h"
 #include "formats/fixed_point_table.h"
 #include "formats/model.h"
+#include "formats/onnx/delegation.h"
 #include "formats/onnx/element_types.h"
 #include "formats/onnx/file_kind.h"
 #include "formats/onnx/operator_census.h"
@@ -68,12 +69,12 @@ Fact InputFact(const ValueInfoProto& input) {
   return fact;
 }
 
-Model ImportModel(const ModelFile& file) {
+Model ImportModel(const ModelFile& file, const Delegates& delegates) {
   const ModelProto proto = ParseModelFile(file.graph());
   TensorReader tensors = file.Tensors();
   const GraphProto& body = proto.graph.value();
   Model model{DescribeModel(file, proto)};
-  RequireSupported(model.info.operators);
+  if (delegates.entries.empty()) RequireSupported(model.info.operators);
   RIDGELINE_REQUIRE(!body.outputs.empty(), "its graph has no outputs");
 
   ModelImport import{proto, tensors};
@@ -85,13 +86,17 @@ Model ImportModel(const ModelFile& file) {
       RethrowWithContext(fmt::format("input '{}'", input.name));
     }
   }
-  const std::vector<Value*> outputs = scope.ImportGraph(body);
+  const std::vector<Value*> outputs = delegates.entries.empty()
+                                          ? scope.ImportGraph(body)
+                                          : ImportDelegating(file, proto, delegates, scope, model);
   import.RequireWithinLimits();
   for (size_t i = 0; i < outputs.size(); ++i) {
     model.graph.AddOutput(outputs[i]);
     model.info.outputs[i].type = outputs[i]->fact.type;
   }
-  model.tensors = std::move(scope).TakeValues();
+  // The scope's own take the place of those that delegating left.
+  auto inner = std::exchange(model.tensors, std::move(scope).TakeValues());
+  model.tensors.merge(inner);
   model.files = tensors.Files();
   if (file.mapping() != nullptr) model.files.push_back(file.mapping());
   return model;
@@ -100,9 +105,9 @@ Model ImportModel(const ModelFile& file) {
 }  // namespace
 }  // namespace onnx
 
-Model LoadModel(const ModelFile& file) {
+Model LoadModel(const ModelFile& file, const Delegates& delegates) {
   try {
-    return onnx::ImportModel(file);
+    return onnx::ImportModel(file, delegates);
   } catch (const Error&) {
     file.Rethrow();
   }

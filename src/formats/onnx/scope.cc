@@ -103,11 +103,19 @@ void Scope::ImportInitializer(std::string_view name, const Proto& proto) {
 }
 
 std::vector<Value*> Scope::ImportGraph(const GraphProto& graph) {
+  ImportInitializers(graph);
+  ImportNodes(graph.nodes);
+  return OutputsOf(graph);
+}
+
+void Scope::ImportInitializers(const GraphProto& graph) {
   for (const TensorProto& proto : graph.initializers) ImportInitializer(proto.name, proto);
   for (const SparseTensorProto& proto : graph.sparse_initializers) {
     ImportInitializer(proto.values.name, proto);
   }
-  ImportNodes(graph.nodes);
+}
+
+std::vector<Value*> Scope::OutputsOf(const GraphProto& graph) const {
   std::vector<Value*> outputs;
   outputs.reserve(graph.outputs.size());
   for (const ValueInfoProto& output : graph.outputs) outputs.push_back(Lookup(output.name));

@@ -48,6 +48,12 @@ class Scope {
 
   // Returns the outputs of `graph`, whose inputs are already defined.
   std::vector<Value*> ImportGraph(const GraphProto& graph);
+  // Its three parts. The nodes may be in any order.
+  void ImportInitializers(const GraphProto& graph);
+  void ImportNodes(std::span<const NodeProto> nodes);
+  std::vector<Value*> OutputsOf(const GraphProto& graph) const;
+
+  bool Has(std::string_view name) const { return values_.contains(std::string(name)); }
   // A scope that sees this one's names. Its nodes go into `body`, or if that is null, in line.
   Scope Nested(BodyBuilder* body) const;
   // Imports a graph in such a scope.
@@ -64,8 +70,6 @@ class Scope {
 
   template <class Proto>
   void ImportInitializer(std::string_view name, const Proto& proto);
-  // The nodes may be in any order. Their operators must be supported.
-  void ImportNodes(std::span<const NodeProto> nodes);
   NodeProto WithCallersAttributes(const NodeProto& node) const;
   void ImportNode(const NodeProto& node);
   void Name(Value& result, std::string_view name) const;

@@ -4,10 +4,12 @@
 #include <protozero/pbf_writer.hpp>
 
 #include <set>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "base/arithmetic.h"
 #include "base/check.h"
+#include "formats/onnx/element_types.h"
 #include "formats/onnx/file_kind.h"
 #include "formats/onnx/node_order.h"
 #include "formats/onnx/wire.h"
@@ -70,6 +72,48 @@ std::string Encode(const NewNode& node) {
   return message;
 }
 
+std::string Opset(std::string_view domain, int64_t version) {
+  std::string opset;
+  AddBytes(opset, 1, domain);
+  AddInteger(opset, 2, version);
+  return opset;
+}
+
+// A TensorProto without its data.
+std::string Heading(const NewTensor& tensor) {
+  std::string message;
+  for (const int64_t size : tensor.values.shape()) AddInteger(message, 1, size);
+  AddInteger(message, 2, tensor.nibbles ? kInt4 : static_cast<int64_t>(tensor.values.type()));
+  AddBytes(message, 8, tensor.name);
+  return message;
+}
+
+std::string_view BytesOf(const Tensor& dense) {
+  return {reinterpret_cast<const char*>(dense.raw_data()), dense.layout().bytes()};
+}
+
+// A ValueInfoProto.
+std::string Declaration(std::string_view name, const Fact& fact) {
+  std::string message;
+  AddBytes(message, 1, name);
+  if (fact.type == DataType::kUndefined) return message;
+  if (SizeOf(fact.type) == 0)
+    ThrowUnsupported("'{}' is not a tensor, and cannot be handed over", name);
+  std::string tensor;
+  AddInteger(tensor, 1, static_cast<int64_t>(fact.type));
+  std::string shape;
+  for (const Dim& dim : fact.shape.value_or(Dims())) {
+    std::string axis;
+    if (dim.known()) AddInteger(axis, 1, dim.value());
+    AddBytes(shape, 1, axis);
+  }
+  if (fact.shape) AddBytes(tensor, 2, shape);
+  std::string type;
+  AddBytes(type, 1, tensor);
+  AddBytes(message, 2, type);
+  return message;
+}
+
 Tensor ToNibbles(const Tensor& values) {
   const std::vector<int8_t> codes = values.ToVector<int8_t>();
   std::vector<uint8_t> pairs(CeilDivide(std::ssize(codes), 2));
@@ -124,10 +168,7 @@ class ModelWriter {
     std::set<std::string_view> domains;
     for (const NewNode& node : changes_.nodes) {
       if (proto_.opsets.contains(node.domain) || !domains.insert(node.domain).second) continue;
-      std::string opset;
-      AddBytes(opset, 1, node.domain);
-      AddInteger(opset, 2, 1);
-      AddBytes(message, 8, opset);
+      AddBytes(message, 8, Opset(node.domain, 1));
     }
     return message;
   }
@@ -135,14 +176,15 @@ class ModelWriter {
   const std::vector<Tensor>& weights() const { return weights_; }
 
  private:
+  friend class onnx::SubgraphWriter;
+
   bool edits() const { return !changes_.nodes.empty(); }
 
   // `data` is row-major.
   void AddData(std::string& tensor, const Tensor& data) {
     const auto bytes = static_cast<int64_t>(data.layout().bytes());
     if (!separates_weights_ || bytes < kLeastWeightBytes) {
-      return AddBytes(tensor, 9,
-                      {reinterpret_cast<const char*>(data.raw_data()), data.layout().bytes()});
+      return AddBytes(tensor, 9, BytesOf(data));
     }
     AddBytes(tensor, 13, Entry("location", "weights"));
     AddBytes(tensor, 13, Entry("offset", std::to_string(weight_bytes_)));
@@ -153,10 +195,7 @@ class ModelWriter {
   }
 
   std::string Encoded(const NewTensor& tensor) {
-    std::string message;
-    for (const int64_t size : tensor.values.shape()) AddInteger(message, 1, size);
-    AddInteger(message, 2, tensor.nibbles ? kInt4 : static_cast<int64_t>(tensor.values.type()));
-    AddBytes(message, 8, tensor.name);
+    std::string message = Heading(tensor);
     AddData(message, tensor.nibbles ? ToNibbles(tensor.values) : tensor.values.Contiguous());
     return message;
   }
@@ -259,6 +298,67 @@ class ModelWriter {
 
 }  // namespace
 
+struct SubgraphWriter::Parts {
+  ModelWriter writer;
+  std::string header;  // All but the graph.
+  std::vector<std::string_view> nodes;
+  std::unordered_map<std::string_view, std::string_view> initializers;
+  std::unordered_map<std::string_view, DataType> types;
+};
+
+SubgraphWriter::SubgraphWriter(const ModelFile& model) {
+  static const Changes kNone;
+  parts_.reset(new Parts{ModelWriter(model, kNone, /*separates_weights=*/false)});
+  const auto note = [&](const Field& field) {
+    if (field.number() == 1) parts_->nodes.push_back(field.Bytes());
+    if (field.number() == 5) parts_->initializers[ParseTensor(field.Bytes()).name] = field.Bytes();
+    if (field.number() != 12 && field.number() != 13) return;
+    const ValueInfoProto value = ParseValueInfo(field.Bytes());
+    parts_->types[value.name] = value.InContainers(FindDataType(value.element_type));
+  };
+  ForEachField({reinterpret_cast<const char*>(model.graph().data()), model.graph().size()},
+               [&](const Field& field) {
+                 if (field.number() == 1)
+                   AddInteger(parts_->header, 1, std::max<int64_t>(field.Integer(), 4));
+                 if (field.number() == 7) ForEachField(field.Bytes(), note);
+                 if (field.number() == 8) field.AppendTo(parts_->header);
+                 if (field.number() != 25) return;
+                 AddBytes(parts_->header, 25,
+                          parts_->writer.Moved(field.Bytes(), Message::kFunction));
+               });
+}
+
+SubgraphWriter::~SubgraphWriter() = default;
+
+std::string SubgraphWriter::Write(const Subgraph& subgraph) {
+  ModelWriter& writer = parts_->writer;
+  std::string graph;
+  AddBytes(graph, 2, "subgraph");
+  for (const size_t node : subgraph.nodes) {
+    AddBytes(graph, 1, writer.Moved(parts_->nodes[node], Message::kNode));
+  }
+  for (const auto& [name, fact] : subgraph.constants) {
+    // The stored one may have a type that importing has widened.
+    const auto stored = parts_->initializers.find(name);
+    AddBytes(graph, 5,
+             stored != parts_->initializers.end()
+                 ? writer.MovedTensor(stored->second)
+                 : writer.Encoded({std::string(name), fact.constant}));
+  }
+  for (const auto& [name, fact] : subgraph.inputs) AddBytes(graph, 11, Declaration(name, fact));
+  for (const auto& [name, fact] : subgraph.outputs) {
+    AddBytes(graph, 12, Declaration(name, {fact.type}));
+  }
+  std::string model = parts_->header;
+  AddBytes(model, 7, graph);
+  return model;
+}
+
+DataType SubgraphWriter::DeclaredType(std::string_view name) const {
+  const auto found = parts_->types.find(name);
+  return found != parts_->types.end() ? found->second : DataType::kUndefined;
+}
+
 std::set<std::string> MeasuredTensors(const ModelFile& model) {
   const ModelProto proto = ParseModelFile(model.graph());
   std::set<std::string> names;
@@ -266,6 +366,33 @@ std::set<std::string> MeasuredTensors(const ModelFile& model) {
     if (Measures(node)) names.emplace(node.inputs.front());
   }
   return names;
+}
+
+std::string WriteNewModel(const std::vector<NewTensor>& inputs,
+                          const std::vector<NewTensor>& weights,
+                          const std::vector<NewNode>& nodes) {
+  std::string graph;
+  Names read;
+  for (const NewNode& node : nodes) {
+    AddBytes(graph, 1, Encode(node));
+    read.insert(node.inputs.begin(), node.inputs.end());
+  }
+  for (const NewTensor& weight : weights) {
+    std::string tensor = Heading(weight);
+    AddBytes(tensor, 9, BytesOf(weight.values));
+    AddBytes(graph, 5, tensor);
+  }
+  for (const NewTensor& input : inputs)
+    AddBytes(graph, 11, Declaration(input.name, Fact::Of(input.values.layout())));
+  for (const NewNode& node : nodes) {
+    if (!read.contains(node.output)) AddBytes(graph, 12, Declaration(node.output, {}));
+  }
+  std::string model;
+  AddInteger(model, 1, 11);
+  AddBytes(model, 7, graph);
+  AddBytes(model, 8, Opset("", 23));
+  AddBytes(model, 8, Opset("ridgeline", 1));
+  return model;
 }
 
 std::string WriteOnnx(const ModelFile& model, const Changes& changes) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "formats/model_file.h"
+#include "graph/fact.h"
 
 namespace ridgeline::onnx {
 
@@ -40,8 +41,41 @@ struct Changes {
   std::map<std::string, std::string, std::less<>> stand_ins;
 };
 
+// Some nodes of the model's graph.
+struct Subgraph {
+  struct Entry {
+    std::string_view name;
+    Fact fact;
+  };
+
+  std::vector<size_t> nodes;  // By their places in the file.
+  std::vector<Entry> inputs;
+  std::vector<Entry> constants;
+  std::vector<Entry> outputs;
+};
+
+// Writes them as models of their own, with the weights inside.
+class SubgraphWriter {
+ public:
+  explicit SubgraphWriter(const ModelFile& model);
+  ~SubgraphWriter();
+
+  std::string Write(const Subgraph& subgraph);
+  // Undefined unless the file declares the tensor.
+  DataType DeclaredType(std::string_view name) const;
+
+ private:
+  struct Parts;
+
+  std::unique_ptr<Parts> parts_;
+};
+
 // The tensors that Shape nodes read. A stand-in for one must not depend on those nodes.
 std::set<std::string> MeasuredTensors(const ModelFile& model);
+
+// Of opset 23, with inputs like these. Its outputs are the tensors that no node reads.
+std::string WriteNewModel(const std::vector<NewTensor>& inputs,
+                          const std::vector<NewTensor>& weights, const std::vector<NewNode>& nodes);
 
 // With all the weights inside it. Throws an UnsupportedError if that would take over 2 GB.
 std::string WriteOnnx(const ModelFile& model, const Changes& changes);
