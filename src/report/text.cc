@@ -41,12 +41,16 @@ std::string Summary(const Profile& profile) {
   }
   add("Machine", fmt::format("{} ({}), precision: {}, threads: {}", Printable(roofline.processor),
                              roofline.simd, times.precision, times.threads));
-  add("Roofs", roofs);
+  // The roofs are the processor's, and say nothing of a step on another device.
+  const bool has_roof = std::ranges::all_of(times.steps, &TimedStep::on_host);
+  if (has_roof) add("Roofs", roofs);
   if (!roofline.noise.empty()) add("Noise", roofline.noise);
   add("Run", fmt::format("{} unprofiled; the steps add up to {} (medians of {} runs)",
                          Duration(times.run_seconds), Duration(times.StepSeconds()), times.runs));
-  add("Roof", fmt::format("{}, so the model is at {:.0f}% of it", Duration(profile.roof_seconds),
-                          100 * profile.share));
+  if (has_roof) {
+    add("Roof", fmt::format("{}, so the model is at {:.0f}% of it", Duration(profile.roof_seconds),
+                            100 * profile.share));
+  }
   add("Work",
       fmt::format("{} FLOPs, of which {} are executed; {}B of weights, {}B of activations",
                   Amount(profile.work.flops), Amount(profile.work.executed_flops),

@@ -37,8 +37,9 @@ std::string_view CommonPattern(Function function) {
 
 std::string FloatPattern(Function function, DataType type) {
   const auto number = [&](double value) { return Literal(value, type); };
-  const auto sigmoid = [](const std::string& x) {
-    return fmt::format("({0} < 0 ? exp({0}) : 1) / (1 + exp(-fabs({0})))", x);
+  const std::string suffix = fmt::format("_{}", ValueType(type));
+  const auto sigmoid = [&](const std::string& x) {
+    return fmt::format("({0} < 0 ? exp{1}(-fabs({0})) : 1) / (1 + exp{1}(-fabs({0})))", x, suffix);
   };
   switch (function) {
     case kNegate:
@@ -52,7 +53,9 @@ std::string FloatPattern(Function function, DataType type) {
     case kSilu:
       return "{0} * (" + sigmoid("{0}") + ")";
     case kGelu:
-      return "{0} / 2 * erfc(-{0} / " + number(std::numbers::sqrt2) + ")";
+      return "{0} / 2 * erfc" + suffix + "({0} * " + number(-std::numbers::sqrt2 / 2) + ")";
+    case kExp:
+      return "exp" + suffix + "({0})";
     case kGeluTanh:
       return "{0} * (" +
              sigmoid("(" + number(2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi) +

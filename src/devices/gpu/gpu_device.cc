@@ -15,7 +15,7 @@ using enum DataType;
 
 constexpr size_t kMaxInputs = 40;  // OpenCL promises room for only so many arguments.
 
-enum class Order : uint8_t { kRowMajor, kChannelsLast, kOfInput };
+enum class Order : uint8_t { kRowMajor, kOfInput };
 
 struct Entry {
   std::string_view op;
@@ -48,7 +48,7 @@ const Entry* FindEntry(const Node& node) {
       {"rescale", {}, kOfInput, EmitRescale},
       {"resize", {}, kOfInput, EmitResize},
       {"softmax", {kF32}, kOfInput, EmitSoftmax},
-      {"transposed_conv", {kF32}, kChannelsLast, EmitTransposedConv},
+      {"transposed_conv", {kF32}},
   };
   const Entry* entry = std::ranges::find(kEntries, node.op->Name(), &Entry::op);
   return entry != std::end(kEntries) ? entry : nullptr;
@@ -91,7 +91,6 @@ class SimpleHead final : public Head {
   std::string Name() const override { return std::string(entry_.op); }
 
   Axes Order(const BindContext& context, size_t rank) const override {
-    if (entry_.order == gpu::Order::kChannelsLast) return OrderWithInnermost(rank, 1);
     Layout largest = Layout::RowMajor(kU8, Shape(rank, 1));
     for (size_t i = 0; entry_.order == gpu::Order::kOfInput && i < inputs_; ++i) {
       Layout input = context.Input(i);

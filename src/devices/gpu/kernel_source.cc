@@ -108,8 +108,10 @@ std::string KernelSource::Let(std::string_view type, const std::string& value) {
   return name;
 }
 
-void KernelSource::ForEachElement(int64_t count) {
-  const int64_t threads = std::min<int64_t>(target_.gpu.traits().most_threads, 256);
+void KernelSource::ForEachElement(int64_t count, int64_t work) {
+  // A CPU's compiler vectorises either across a group's threads or within one.
+  const int64_t threads =
+      target_.is_cpu() && work > 1 ? 1 : std::min<int64_t>(target_.gpu.traits().most_threads, 256);
   grid_ = {CeilDivide(count, threads), threads};
   Line("const Index i = (Index)GROUP * {} + THREAD;", threads);
   Line("if (i >= {}) return;", Number(count));

@@ -92,8 +92,9 @@ class KernelSource {
     body_ += fmt::format(format, std::forward<Args>(args)...) + '\n';
   }
 
-  // Makes the rest run once for each `i` below `count`.
-  void ForEachElement(int64_t count);
+  // Makes the rest run once for each `i` below `count`, each of which handles about `work`
+  // elements.
+  void ForEachElement(int64_t count, int64_t work = 1);
   // The same for the elements of a shape, in this order.
   Position ForEachElement(const Shape& shape, const Axes& order);
   // Declares each axis's index.

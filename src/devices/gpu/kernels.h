@@ -51,7 +51,6 @@ RIDGELINE_EMITTER(EmitGatherAt);
 RIDGELINE_EMITTER(EmitPad);
 RIDGELINE_EMITTER(EmitResize);
 RIDGELINE_EMITTER(EmitPool);
-RIDGELINE_EMITTER(EmitTransposedConv);
 RIDGELINE_EMITTER(EmitCumulative);
 RIDGELINE_EMITTER(EmitRescale);
 RIDGELINE_EMITTER(EmitLookup);
@@ -74,7 +73,7 @@ inline Position ForEachResult(KernelSource& code, const Sink& sink) {
 std::string CheckedIndex(KernelSource& code, BindContext& context, const std::string& index,
                          int64_t size);
 
-// The sum of each coordinate times its stride.
+// The sum of each coordinate times its stride. The compiler is told if channels are adjacent.
 std::string OffsetAt(KernelSource& code, const std::vector<std::string>& coordinates,
                      const Strides& strides);
 

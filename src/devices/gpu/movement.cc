@@ -50,7 +50,8 @@ std::string OffsetAt(KernelSource& code, const std::vector<std::string>& coordin
                      const Strides& strides) {
   std::string sum = "0";
   for (size_t axis = 0; axis < coordinates.size(); ++axis) {
-    sum += fmt::format(" + ({}) * {}", coordinates[axis], code.Number(strides[axis]));
+    sum += fmt::format(" + ({})", coordinates[axis]);
+    if (axis != 1 || strides[axis] != 1) sum += " * " + code.Number(strides[axis]);
   }
   return sum;
 }

@@ -16,7 +16,7 @@ typedef char i8;
 typedef long i64;
 typedef ulong u64;
 #define KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void
-#define FUNCTION
+#define FUNCTION __attribute__((always_inline))
 #define GLOBAL __global
 #define LOCAL __local
 #define BUFFER(name) __global char* name##_block, long name##_offset
@@ -65,6 +65,26 @@ FUNCTION u16 to_bf16(f32 x) {
   const u32 bits = BITS(x);
   return x != x ? bits >> 16 | 64 : (bits + 32767 + (bits >> 16 & 1)) >> 16;
 }
+// A CPU's compiler vectorises these, and not its library's.
+FUNCTION f32 exp_f32(f32 x) {
+  x = x < -104 ? -104 : x > 89 ? 89 : x;
+  const f32 shifted = fma(x, 1.44269504f, 12582912.0f);
+  const f32 n = shifted - 12582912.0f;
+  const f32 r = fma(n, 2.12194440e-4f, fma(n, -0.693359375f, x));
+  f32 p = fma(fma(fma(1.0f / 5040, r, 1.0f / 720), r, 1.0f / 120), r, 1.0f / 24);
+  p = fma(fma(fma(fma(p, r, 1.0f / 6), r, 0.5f), r, 1.0f), r, 1.0f);
+  const u32 exponents = BITS(shifted) - 0x4b400000u + 254;
+  return p * F32(exponents / 2 << 23) * F32((exponents - exponents / 2) << 23);
+}
+FUNCTION f32 erfc_f32(f32 x) {
+  const f32 t = 2 / (2 + (x < 0 ? -x : x));
+  f32 p = fma(fma(fma(-0.0601908505f, t, 0.289836309f), t, -0.497613715f), t, 0.289382628f);
+  p = fma(fma(fma(p, t, -0.0339745888f), t, 0.205593984f), t, 0.242423012f);
+  p = fma(fma(p, t, 0.282461211f), t, 0.282081959f) * t * exp_f32(-x * x);
+  return x < 0 ? 2 - p : p;
+}
+#define exp_f64 exp
+#define erfc_f64 erfc
 FUNCTION u64 whole_power(u64 base, u64 exponent) {
   u64 result = 1;
   for (; exponent != 0; exponent >>= 1, base *= base) result *= exponent & 1 ? base : 1;

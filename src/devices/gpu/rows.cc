@@ -37,7 +37,8 @@ Rows::Rows(KernelSource& code, const Layout& layout, const Axes& axes)
   const bool is_innermost = !axes.empty() && layout.strides[position_.parts[1].axes.back()] == 1;
   // Neighbouring threads should read neighbouring elements, if there are enough to fill the device.
   if (code.target().is_cpu() || length_ < 32 || (!is_innermost && rows >= 8192)) {
-    code.ForEachElement(rows);
+    if (code.target().is_cpu() && is_innermost && length_ >= 64) lanes_ = 16;
+    code.ForEachElement(rows, length_);
     return;
   }
   threads_ = length_ < 1024 ? 32 : 256;
@@ -49,12 +50,25 @@ Rows::Rows(KernelSource& code, const Layout& layout, const Axes& axes)
 std::string Rows::Fold(Function function, DataType type, const std::string& identity,
                        const Element& element) {
   std::string total = fmt::format("total{}", folds_++);
-  const auto combine = [&](const std::string& value) {
-    const std::string name = code_.Let(ValueType(type), value);
-    code_.Line("{} = {};", total, Application(function, type, total, name));
+  const auto add_to = [&](const std::string& target, const std::string& value) {
+    code_.Line("{} = {};", target,
+               Application(function, type, target, code_.Let(ValueType(type), value)));
   };
+  const auto combine = [&](const std::string& value) { add_to(total, value); };
   code_.Line("{} {} = {};", ValueType(type), total, identity);
-  ForEach([&] { combine(element()); });
+  if (lanes_ > 1) {
+    code_.Line("{0} {1}s[{2}];\nfor (int j = 0; j < {2}; ++j) {1}s[j] = {1};", ValueType(type),
+               total, lanes_);
+    const std::string run = code_.Loop(length_ / lanes_);
+    code_.Line("#pragma nounroll\nfor (int j = 0; j < {0}; ++j) {{\nconst Index k = {1} * {0} + j;",
+               lanes_, run);
+    add_to(total + "s[j]", element());
+    code_.Close(2);
+    code_.Line("for (int j = 0; j < {}; ++j) {{", lanes_);
+    combine(total + "s[j]");
+    code_.Close();
+  }
+  ForEach([&] { combine(element()); }, lanes_ > 1 ? length_ / lanes_ * lanes_ : 0);
   if (threads_ == 1) return total;
   code_.Line("LOCAL {} {}s[{}];", ValueType(type), total, threads_);
   code_.Line("for (int gap = {}; gap > 0; gap /= 2) {{", threads_ / 2);
@@ -67,14 +81,14 @@ std::string Rows::Fold(Function function, DataType type, const std::string& iden
 
 // One thread's long sum of float32 would lose too many bits.
 std::string Rows::Sum(DataType type, const Element& element) {
-  const bool widens = type == DataType::kF32 && threads_ == 1 && length_ > 1024 &&
+  const bool widens = type == DataType::kF32 && threads_ == 1 && length_ > 1024 * lanes_ &&
                       code_.target().gpu.traits().has_doubles;
   return code_.Let(ValueType(type), Fold(kAdd, widens ? DataType::kF64 : type, "0", element));
 }
 
-void Rows::ForEach(const std::function<void()>& body) {
-  code_.Line("for (Index k = {}; k < {}; k += {}) {{", threads_ > 1 ? "THREAD" : "0",
-             code_.Number(length_), threads_);
+void Rows::ForEach(const std::function<void()>& body, int64_t first) {
+  code_.Line("for (Index k = {}; k < {}; k += {}) {{",
+             threads_ > 1 ? "THREAD" : code_.Number(first), code_.Number(length_), threads_);
   body();
   code_.Close();
 }
@@ -142,11 +156,11 @@ RIDGELINE_EMITTER(EmitSoftmax) {
   const auto element = [&] { return code.Load(x, rows.position()); };
   const std::string peak = rows.Fold(kMax, DataType::kF32, Extreme(DataType::kF32, false), element);
   const auto distance = [&] { return fmt::format("({} - {})", element(), peak); };
-  const std::string sum = rows.Sum(DataType::kF32, [&] { return "exp" + distance(); });
+  const std::string sum = rows.Sum(DataType::kF32, [&] { return "exp_f32" + distance(); });
   rows.ForEach([&] {
     sink.Emit(code, rows.position(),
               logarithm != nullptr ? fmt::format("{} - log({})", distance(), sum)
-                                   : fmt::format("exp{} / {}", distance(), sum));
+                                   : fmt::format("exp_f32{} / {}", distance(), sum));
   });
 }
 

@@ -26,7 +26,7 @@ class Rows {
                    const Element& element);
   std::string Sum(DataType type, const Element& element);
 
-  void ForEach(const std::function<void()>& body);
+  void ForEach(const std::function<void()>& body, int64_t first = 0);
   // Has one thread run the body.
   void Once(const std::function<void()>& body);
 
@@ -35,6 +35,7 @@ class Rows {
   Position position_;
   int64_t length_;
   int64_t threads_ = 1;
+  int64_t lanes_ = 1;  // The partial results that one thread keeps, for a CPU to vectorise.
   int folds_ = 0;
 };
 

@@ -5,7 +5,6 @@
 #include "base/type_dispatch.h"
 #include "ops/pool.h"
 #include "ops/rescale.h"
-#include "ops/transposed_conv.h"
 
 namespace ridgeline::gpu {
 
@@ -55,31 +54,31 @@ RIDGELINE_EMITTER(EmitPool) {
             Application(Function::kDivide, type, "total", code.Let(ValueType(type), divisor)));
 }
 
-RIDGELINE_EMITTER(EmitTransposedConv) {
-  const std::vector<TransposedConv::Axis>& axes = op.As<TransposedConv>()->axes;
-  const Operand x = Operand::Input(context, 0);
-  const Operand weights = Operand::Input(context, 1);
+BoundKernel BindPatchSums(const Target& target, const TransposedConv& op, const Operand& patches,
+                          const Sink& sink) {
+  KernelSource code(target);
   const Position position = ForEachResult(code, sink);
   const std::vector<std::string> at = code.Coordinates(position);
-  std::vector<std::string> source = {at[0], "0"};
-  std::vector<std::string> tap = {"0"};
+  std::vector<std::string> source = {at[0]};
+  std::string tap = "0";
   code.Line("f32 sum = 0;");
-  for (size_t axis = 0; axis < axes.size(); ++axis) {
-    tap.push_back(code.Loop(axes[axis].kernel));
-    const std::string stride = code.Number(axes[axis].stride);
-    const std::string start = code.Let(
-        "Index",
-        fmt::format("{} + {} - {}", at[axis + 2], code.Number(axes[axis].begin), tap.back()));
-    source.push_back(code.Let("Index", start + " / " + stride));
-    code.Line("if ({0} < 0 || {0} % {1} != 0 || {2} >= {3}) continue;", start, stride,
-              source.back(), code.Number(x.layout.shape[axis + 2]));
+  for (size_t axis = 0; axis < op.axes.size(); ++axis) {
+    const std::string stride = code.Number(op.axes[axis].stride);
+    const std::string kernel = code.Number(op.axes[axis].kernel);
+    const std::string place =
+        code.Let("Index", at[axis + 2] + " + " + code.Number(op.axes[axis].begin));
+    code.Line("for (Index t{0} = {1} % {2}; t{0} < {3} && t{0} <= {1}; t{0} += {2}) {{", axis,
+              place, stride, kernel);
+    source.push_back(code.Let("Index", fmt::format("({} - t{}) / {}", place, axis, stride)));
+    code.Line("if ({} >= {}) continue;", source.back(),
+              code.Number(patches.layout.shape[axis + 1]));
+    tap = fmt::format("({}) * {} + t{}", tap, kernel, axis);
   }
-  tap.push_back(at[1]);
-  source[1] = tap[0] = code.Loop(x.layout.shape[1]);
-  code.Line("sum = fma({}, {}, sum);", code.Load(x, OffsetAt(code, source, x.layout.strides)),
-            code.Load(weights, OffsetAt(code, tap, weights.layout.strides)));
-  code.Close(axes.size() + 1);
+  source.push_back(fmt::format("({}) * {} + {}", tap, code.Number(position.shape[1]), at[1]));
+  code.Line("sum += {};", code.Load(patches, OffsetAt(code, source, patches.layout.strides)));
+  code.Close(op.axes.size());
   sink.Emit(code, position, "sum");
+  return code.Finish();
 }
 
 }  // namespace ridgeline::gpu

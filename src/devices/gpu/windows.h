@@ -2,6 +2,7 @@
 #pragma once
 
 #include "devices/gpu/kernels.h"
+#include "ops/transposed_conv.h"
 #include "ops/window.h"
 
 namespace ridgeline::gpu {
@@ -15,5 +16,9 @@ struct TapLoops {
   std::vector<std::string> taps;
   std::vector<std::string> pixel;  // Of the input.
 };
+
+// Adds up patches[batch, spatial..., taps * filters], which is row-major.
+BoundKernel BindPatchSums(const Target& target, const TransposedConv& op, const Operand& patches,
+                          const Sink& sink);
 
 }  // namespace ridgeline::gpu
