@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bench import cache, report, saved
 from bench.applications import Task
+from bench.arguments import positive
 from bench.engines import ENGINES, OURS, Ncnn, OnnxRuntime
 from bench.measure import measure
 from bench.measure_application import measure_application
@@ -23,12 +24,6 @@ from bench.worker import EngineError
 
 PAGE = DOCS / "performance.md"
 QUANTIZED = "quantized"
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be 1 or more")
-    return int(text)
 
 
 def saved_run(file: str) -> Results:

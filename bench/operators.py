@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from bench import report
-from bench.__main__ import positive
 from bench.accuracy import MINIMUM_SNR, snr
+from bench.arguments import positive
 from bench.engines import ENGINES, OnnxRuntime, Ridgeline
 from bench.measure import take_turns
 from bench.operators_cases import GROUPS, SIZES, cases

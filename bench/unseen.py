@@ -5,7 +5,7 @@ import signal
 import sys
 from itertools import product
 
-from bench.__main__ import positive
+from bench.arguments import positive
 from bench.engines import OURS, PEERS
 from bench.measure import measure
 from bench.pages import DOCS, replace_section

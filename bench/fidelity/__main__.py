@@ -7,7 +7,7 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
-from bench.__main__ import positive
+from bench.arguments import positive
 from bench.fidelity import data
 from bench.fidelity.studies import STUDIES, Finding, Study, run_study
 from bench.pages import DOCS, replace_section
