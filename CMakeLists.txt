@@ -56,6 +56,12 @@ set_target_properties(ridgeline_shared PROPERTIES VERSION ${PROJECT_VERSION}
                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_link_options(ridgeline_shared PRIVATE LINKER:--no-undefined LINKER:-Bsymbolic-functions)
 
+# All that a device plug-in needs: a header.
+add_library(ridgeline_plugin INTERFACE)
+add_library(ridgeline::plugin ALIAS ridgeline_plugin)
+set_target_properties(ridgeline_plugin PROPERTIES EXPORT_NAME plugin)
+target_include_directories(ridgeline_plugin INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+
 # A checkout with a virtual environment is a developer's, who wants everything.
 set(developing OFF)
 if(EXISTS ${PROJECT_SOURCE_DIR}/.venv)
@@ -75,6 +81,10 @@ endif()
 if(RIDGELINE_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)
+  add_subdirectory(tests/plugins)
+  if(with_CUDNN)
+    add_subdirectory(tests/cuda_simulator)
+  endif()
 endif()
 if(RIDGELINE_EXAMPLES)
   add_subdirectory(examples)

@@ -1,10 +1,12 @@
-# Every target installs what it needs. CONTRIBUTING.md describes them.
+# Every target but gpu-check installs what it needs. CONTRIBUTING.md describes them.
 BUILD ?= build
 PYTHON ?= python3
 
 VENV := .venv/bin
 WITH_PACKAGE := PYTHONPATH=$(abspath $(BUILD))/python $(VENV)/python
 CONFIGURE := cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DRIDGELINE_EXAMPLES=ON
+GPU_FILES := $(BUILD)/gpu-files
+ORT_FILES := $(abspath $(BUILD))/onnxruntime
 INSTALL := sh scripts/install_packages.sh
 CXX_FOLDERS := cli examples include python src tests
 CXX_FILES = $(shell find $(CXX_FOLDERS) -name '*.cc' -o -name '*.h')
@@ -12,13 +14,15 @@ CXX_FILES = $(shell find $(CXX_FOLDERS) -name '*.cc' -o -name '*.h')
 BUILD_PACKAGES := g++ cmake ninja-build libfmt-dev libhwy-dev libprotozero-dev libcli11-dev \
 	libminizip-dev libsodium-dev libxbyak-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev
 DEMO_PACKAGES := $(BUILD_PACKAGES) dataset-fashion-mnist
-TEST_PACKAGES := $(DEMO_PACKAGES) libgtest-dev python3-dev python3-venv
+DEVICE_PACKAGES := libclblast1 libdnnl-dev ocl-icd-libopencl1 oclgrind opencl-c-headers \
+	pocl-opencl-icd
+TEST_PACKAGES := $(DEMO_PACKAGES) $(DEVICE_PACKAGES) libgtest-dev python3-dev python3-venv
 DATA_PACKAGES := fortunes lomiri-wallpapers-16.04 mate-backgrounds opencv-doc pocketsphinx-testdata \
 	tuxpaint-stamps-default $(patsubst %,asterisk-core-sounds-%-wav,en es fr it ru)
 
 .NOTPARALLEL:
-.PHONY: all demo test test-full bench fidelity lint format configure test-environment \
-	bench-environment real-data
+.PHONY: all demo test test-full bench bench-devices fidelity gpu-files gpu-check lint format \
+	configure test-environment bench-environment vendor-headers real-data
 
 all: configure
 	cmake --build $(BUILD)
@@ -34,19 +38,33 @@ test: all
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
 	$(WITH_PACKAGE) -m pytest -q tests/python $(ARGS)
 
-test-full: bench-environment real-data all
+test-full: vendor-headers real-data all
 	$(WITH_PACKAGE) -m pytest -q tests/full $(ARGS)
 
 bench: bench-environment real-data configure
 	cmake --build $(BUILD) --target ridgeline_python
 	$(WITH_PACKAGE) -m bench $(ARGS)
 
+bench-devices: vendor-headers configure
+	cmake --build $(BUILD) --target ridgeline_python
+	$(WITH_PACKAGE) -m bench.devices $(ARGS)
+
+# The command, with the libraries that another machine may lack.
+gpu-files: all
+	mkdir -p $(GPU_FILES)
+	cp $(BUILD)/ridgeline $$(ldd $(BUILD)/ridgeline | grep -oE '/\S+/lib(fmt|hwy|minizip|sodium)\S+') \
+		$(GPU_FILES)
+
+gpu-check:
+	LD_LIBRARY_PATH=$(abspath $(GPU_FILES))$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH} \
+		$(PYTHON) -m bench.gpu $(GPU_FILES)/ridgeline $(ARGS)
+
 fidelity: bench-environment real-data configure
 	cmake --build $(BUILD) --target ridgeline_python
 	$(WITH_PACKAGE) -m bench.fidelity $(ARGS)
 
 # mypy needs the benchmark's packages, to check the calls to them.
-lint: bench-environment configure
+lint: vendor-headers configure
 	@$(INSTALL) clang-format clang-tidy
 	@clang-format --dry-run --Werror $(CXX_FILES)
 	$(VENV)/ruff format --check
@@ -72,6 +90,13 @@ test-environment:
 
 bench-environment: test-environment
 	$(VENV)/pip install --disable-pip-version-check -q -r requirements/bench.txt
+
+# Where there is no CUDA toolkit, its headers come with PyTorch.
+vendor-headers: bench-environment
+	test -d $(ORT_FILES)/include || micromamba create -q -y -p $(ORT_FILES) \
+		-c conda-forge --override-channels --no-deps 'onnxruntime-cpp=1.24.2=*cpu'
+	$(CONFIGURE) -DCMAKE_INCLUDE_PATH="$(ORT_FILES)/include;$$(printf '%s;' \
+		$(abspath .venv)/lib/*/site-packages/nvidia/cu*/include)"
 
 real-data:
 	@$(INSTALL) $(DATA_PACKAGES)

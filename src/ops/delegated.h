@@ -17,7 +17,8 @@ class Delegated final : public DynamicOp {
   std::string_view Name() const override { return "subgraph"; }
   std::string Attributes() const override { return device + " " + first_output; }
   std::vector<Fact> Infer(Facts /*inputs*/) const override { return outputs; }
-  std::vector<Tensor> Run(std::span<const Tensor> inputs) const override { return run(inputs); }
+  // Throws if a result contradicts `outputs`, which later nodes were planned on.
+  std::vector<Tensor> Run(std::span<const Tensor> inputs) const override;
 
   std::string device;
   std::string first_output;

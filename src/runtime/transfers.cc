@@ -7,6 +7,7 @@
 
 #include "graph/group_by_side.h"
 #include "ops/cost.h"
+#include "ridgeline/error.h"
 
 namespace ridgeline::runtime {
 namespace {
@@ -39,8 +40,12 @@ double WorkOf(const Node& node) {
       sides[values == &node.outputs ? 1 : 0].push_back(LikelyLayout(value));
     }
   }
-  const OpCost cost = CostOf(*node.op, sides[0], sides[1]);
-  return cost.product_flops + cost.other_flops;
+  try {
+    const OpCost cost = CostOf(*node.op, sides[0], sides[1]);
+    return cost.product_flops + cost.other_flops;
+  } catch (const InvalidError&) {
+    return HUGE_VAL;  // The guessed sizes do not fit its weights.
+  }
 }
 
 const DeviceQueue* QueueOf(const Device* device) {

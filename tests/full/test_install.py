@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -58,8 +59,28 @@ def test_pip_brings_the_package_and_the_command(tmp_path):
     output_of(python, "-m", "pip", "install", ROOT)
     assert output_of(python, "-c", PYTHON_USER, MODEL) == "(2, 10)\n"
     assert json.loads(output_of(command, "bench", MODEL, "--runs", "3", "--json"))["runs"] == 3
+    devices = json.loads(output_of(command, "devices", "--json"))["devices"]
+    assert {"opencl", "onednn"} <= {device["name"] for device in devices if not device["missing"]}
+    for name in ("libOpenCL.so.1", "libcuda.so.1", "libdnnl.so.2"):
+        (tmp_path / name).touch()  # The loader stops at these, as if the libraries were missing.
+    bench = command, "bench", MODEL, "--runs", "3", "--device", "cuda,opencl,onednn,ort,cpu"
+    output_of("env", f"LD_LIBRARY_PATH={tmp_path}", *bench)
     (record,) = tmp_path.glob(f"lib/*/site-packages/ridgeline-{ridgeline.__version__}.*/RECORD")
     assert all(name in record.read_text() for name in ("py.typed", "_core.pyi"))
+
+
+def test_the_example_plugin_builds_against_the_installed_package(tmp_path):
+    prefix, build = tmp_path / "prefix", tmp_path / "build"
+    output_of("cmake", "--install", BUILD, "--prefix", prefix)
+    source = shutil.copytree(ROOT / "examples/plugin", tmp_path / "source")
+    output_of("cmake", "-S", source, "-B", build, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
+    output_of("cmake", "--build", build)
+    plugin = build / "libtoy_device.so"
+    assert "ridgeline" not in output_of("ldd", plugin)
+    output = output_of(prefix / "bin/ridgeline", "verify", "--device", plugin)
+    assert output.endswith(" passed, 0 failed\n")
+    header = prefix / "include/ridgeline/plugin.h"
+    output_of("cc", "-std=c99", "-pedantic-errors", "-fsyntax-only", "-x", "c", header)
 
 
 @pytest.mark.parametrize("kind", ["static", "shared"])

@@ -156,12 +156,19 @@ RIDGELINE_EMITTER(EmitSoftmax) {
   const auto element = [&] { return code.Load(x, rows.position()); };
   const std::string peak = rows.Fold(kMax, DataType::kF32, Extreme(DataType::kF32, false), element);
   const auto distance = [&] { return fmt::format("({} - {})", element(), peak); };
-  const std::string sum = rows.Sum(DataType::kF32, [&] { return "exp_f32" + distance(); });
-  rows.ForEach([&] {
-    sink.Emit(code, rows.position(),
-              logarithm != nullptr ? fmt::format("{} - log({})", distance(), sum)
-                                   : fmt::format("exp_f32{} / {}", distance(), sum));
-  });
+  const auto sum_of = [&](const char* term) {
+    return rows.Sum(DataType::kF32, [&] { return fmt::format(fmt::runtime(term), distance()); });
+  };
+  if (logarithm == nullptr) {
+    const std::string sum = sum_of("exp_f32{}");
+    return rows.ForEach(
+        [&] { sink.Emit(code, rows.position(), fmt::format("exp_f32{} / {}", distance(), sum)); });
+  }
+  // The peak's own 1 would round the small terms away.
+  const std::string peaks = sum_of("{} == 0");
+  const std::string rest = sum_of("{0} == 0 ? 0 : exp_f32{0}");
+  const std::string offset = code.Let("f32", fmt::format("log1p({} - 1 + {})", peaks, rest));
+  rows.ForEach([&] { sink.Emit(code, rows.position(), distance() + " - " + offset); });
 }
 
 RIDGELINE_EMITTER(EmitNorm) {

@@ -1,10 +1,9 @@
 #include "devices/gpu/windows.h"
 
-#include <cfloat>
+#include <limits>
 
 #include "base/type_dispatch.h"
 #include "ops/pool.h"
-#include "ops/rescale.h"
 
 namespace ridgeline::gpu {
 
@@ -28,9 +27,9 @@ RIDGELINE_EMITTER(EmitPool) {
   const bool takes_maxima = pool.kind == Pool::Kind::kMax;
   const Position position = ForEachResult(code, sink);
   const std::vector<std::string> at = code.Coordinates(position);
-  const double lowest = type == DataType::kF32   ? -FLT_MAX
-                        : type == DataType::kF64 ? -DBL_MAX
-                                                 : static_cast<double>(RangeOf(type).first);
+  const double lowest = Dispatch(NumberTypes(), type, []<class T>() {
+    return static_cast<double>(std::numeric_limits<T>::lowest());
+  });
   code.Line("{} total = {};", ValueType(type), Literal(takes_maxima ? lowest : 0, type));
   code.Line("bool is_first = true;");
   std::vector<std::string> source = TapLoops(code, pool.window, x.layout.shape, at).pixel;

@@ -1,0 +1,1 @@
+"""The devices other than `cpu`, each beside the library that sets its bar."""
