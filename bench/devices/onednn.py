@@ -29,7 +29,7 @@ def own_seconds(net: ridgeline.Inferencer, feeds: Tensors, runs: int) -> float:
         log.seek(0)
         times = [float(line.rpartition(",")[2]) / 1e3 for line in log if ",exec," in line]
     steps = len(times) // runs
-    return sum(median(times[step::steps]) for step in range(steps))
+    return median(sum(times[start : start + steps]) for start in range(0, len(times), steps))
 
 
 def time_round(net: ridgeline.Inferencer, feeds: Tensors) -> tuple[float, float, float]:

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -99,6 +100,15 @@ def test_networks_on_onednn(name):
     for batch in (3, 1):
         feeds = network.feed(0, batch)
         assert_same(net.run(feeds)["y"], run_onnx_runtime(network.model, feeds)["y"])
+
+
+def test_threads_share_a_model_on_onednn():
+    network = INTEGER_NETWORKS["residual_cnn"]()
+    net, feeds = load(network.model, device="onednn"), [network.feed(seed, 2) for seed in range(60)]
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(net.run, feeds))
+    for feed, result in zip(feeds, results, strict=True):
+        assert_same(result["y"], net.run(feed)["y"])
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_GRAPHS", "40"))))

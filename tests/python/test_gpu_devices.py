@@ -65,6 +65,14 @@ def test_random_graphs(seed):
         assert_same(actual[name], expected, tolerance=2e-4, label=name)
 
 
+@each_gpu
+@pytest.mark.parametrize(("a", "b"), [((1, 50), (50, 96)), ((2, 3, 4, 20), (3, 20, 64))])
+def test_few_rows_times_an_input(a, b, device):
+    feeds = {"a": random(*a), "b": random(*b)}
+    y = load(build("y = MatMul(a, b)", feeds), device=device).run(feeds)["y"]
+    assert_same(y, feeds["a"] @ feeds["b"])
+
+
 def test_a_model_whose_every_axis_is_open():
     feeds = {"x": random(2, 3, 5, 5)}
     model = build("y = Conv(x, w)", feeds, constants={"w": random(4, 3, 1, 1)}, dynamic=True)

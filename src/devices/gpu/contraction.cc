@@ -70,9 +70,14 @@ class ContractionSource {
     code_.Line("const Index top = (Index)GROUP % down * {};", tile_rows);
     code_.Line("const Index left = (Index)GROUP / down % across * {};", tile_columns);
     code_.Line("const Index matrix = (Index)GROUP / down / across;");
-    code_.Line("GLOBAL const {0}* weights = (GLOBAL const {0}*){1} + matrix * {2} + left * depth;",
-               SumType(), code_.Buffer(product_.packed),
-               code_.Number(product_.packed.layout.strides[0]));
+    const Strides& strides = product_.packed.layout.strides;
+    code_.Line(
+        "GLOBAL const {0}* weights = (GLOBAL const {0}*){1} + matrix * {2} + left / {3} * {4};",
+        SumType(), code_.Buffer(product_.packed), code_.Number(strides[0]), tile_columns,
+        code_.Number(strides[1]));
+    code_.Line("const Index pitch = {};", strides[2] == kPanelColumns
+                                              ? std::to_string(kPanelColumns)
+                                              : code_.Number(strides[2]));
     code_.Line("const {} zero = {};", SumType(),
                product_.x_zero ? code_.Load(*product_.x_zero, "0") : "0");
     const Layout& x = product_.x.layout;
@@ -174,7 +179,7 @@ class ContractionSource {
     std::vector<std::pair<std::string, std::string>> pixels;
     pixels.reserve(rows.size());
     for (const Row& row : rows) pixels.push_back(FindPixel(row, tap));
-    code_.Line("for (Index c = 0; c < channels; ++c, weights += {}) {{", kPanelColumns);
+    code_.Line("for (Index c = 0; c < channels; ++c, weights += pitch) {{");
     code_.Line("const {0} a = vload16(0, weights), b = vload16(1, weights);", vector);
     for (int64_t m = 0; m < height; ++m) {
       const std::string element = code_.Let(SumType(), Element(pixels[m].second));
@@ -218,7 +223,8 @@ class ContractionSource {
                  Element(offset));
     }
     code_.Line("for (int j = thread; j < 16 * {0}; j += {1}) {{", kPanelColumns, kThreads);
-    code_.Line("b[j / {0}][j % {0}] = first + j / {0} < depth ? weights[first * {0} + j] : 0;",
+    code_.Line("const Index line = first + j / {};", kPanelColumns);
+    code_.Line("b[j / {0}][j % {0}] = line < depth ? weights[line * pitch + j % {0}] : 0;",
                kPanelColumns);
     code_.Line("}}\nBARRIER;");
     code_.Line("#pragma unroll\nfor (int j = 0; j < 16; ++j) {{");

@@ -8,7 +8,8 @@
 
 namespace ridgeline::gpu {
 
-// The second operand is packed as [matrix][panel][depth][column], with zeros past the last column.
+// The second operand is [matrix][panel][depth][column], with zeros past the last column. Only the
+// columns need be adjacent.
 inline constexpr int64_t kPanelColumns = 32;
 
 struct Contraction {

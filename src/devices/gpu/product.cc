@@ -11,6 +11,7 @@ using enum IntegerProduct::Input;
 
 // With fewer in a group, most of a tile would be empty.
 constexpr int64_t kFewestTiledFilters = 4;
+constexpr int64_t kMostUnpackedRows = 8;
 
 class Product final : public Head {
  public:
@@ -76,6 +77,12 @@ class Product final : public Head {
       context.RequireOrder(kWeights, RowMajorOrder(weights.layout.rank()));
       weights.layout = Layout::RowMajor(type_, shape);
     }
+    if (ReadsInPlace(weights.layout, sink.output.layout)) {
+      weights.layout = PackedLayout(shape);
+      weights.layout.strides = {shape.end()[-2] * shape.back(), kPanelColumns, shape.back(), 1};
+      return BindContraction(target_, {x, {}, weights, nullptr, {shape.begin(), shape.end() - 2}},
+                             sink);
+    }
     const Operand packed = packed_.defined() ? Operand::Owned(packed_)
                                              : Operand::Scratch(context, PackedLayout(shape));
     BoundKernel product = transposed_ ? BindTransposed(context, x, packed, sink)
@@ -91,6 +98,15 @@ class Product final : public Head {
   }
 
  private:
+  // Packing does not repay one tile of rows.
+  bool ReadsInPlace(const Layout& weights, const Layout& result) const {
+    if (packed_.defined() || conv_ || transposed_ || has_zeros_) return false;
+    const int64_t matrices = PackedLayout(weights.shape).shape[0];
+    return weights.shape.back() % kPanelColumns == 0 &&
+           IsDenseIn(weights, RowMajorOrder(weights.rank())) &&
+           result.size() <= kMostUnpackedRows * matrices * result.shape.back();
+  }
+
   int64_t ColumnsOf(const Shape& weights) const {
     return conv_ ? weights[0] / conv_->groups : weights.back();
   }

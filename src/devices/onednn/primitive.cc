@@ -1,6 +1,7 @@
 #include "devices/onednn/primitive.h"
 
-#include <array>
+#include <mutex>
+#include <vector>
 
 #include "base/check.h"
 #include "base/fork_depth.h"
@@ -64,6 +65,40 @@ dnnl_memory_desc_t Describe(const Shape& shape, const Strides& strides) {
   return format;
 }
 
+// The objects that one call needs. Making them takes as long as a small primitive does.
+struct Primitive::Call {
+  Call() {
+    Check(Dnnl().dnnl_stream_create(&stream, TheShared().engine, dnnl_stream_default_flags));
+  }
+  Call(const Call&) = delete;
+  ~Call() {
+    for (const dnnl_exec_arg_t& argument : passed) Dnnl().dnnl_memory_destroy(argument.memory);
+    Dnnl().dnnl_stream_destroy(stream);
+  }
+
+  void Run(const Primitive& primitive, std::initializer_list<Argument> arguments) {
+    size_t count = 0;
+    for (const auto [role, data] : arguments) {
+      auto* address = const_cast<std::byte*>(data);
+      if (count < passed.size() && passed[count].arg == role) {
+        Check(Dnnl().dnnl_memory_set_data_handle(passed[count++].memory, address));
+      } else if (const dnnl_memory_desc_t& format = primitive.Format(role); format.ndims > 0) {
+        dnnl_memory_t memory = nullptr;
+        Check(Dnnl().dnnl_memory_create(&memory, &format, TheShared().engine, address));
+        passed.push_back({role, memory});
+        ++count;
+      }
+    }
+    Check(Dnnl().dnnl_primitive_execute(primitive.primitive_.get(), stream, static_cast<int>(count),
+                                        passed.data()));
+    Check(Dnnl().dnnl_stream_wait(stream));
+  }
+
+  std::mutex mutex;
+  dnnl_stream_t stream = nullptr;
+  std::vector<dnnl_exec_arg_t> passed;
+};
+
 Primitive::Primitive(const_dnnl_op_desc_t operation, int threads) : threads_(threads) {
   const ThreadLimit limit(threads);
   dnnl_primitive_desc_t description = nullptr;
@@ -87,6 +122,7 @@ void Primitive::Create(dnnl_primitive_desc_t description) {
   dnnl_primitive_t primitive = nullptr;
   Check(Dnnl().dnnl_primitive_create(&primitive, description));
   primitive_ = {primitive, Dnnl().dnnl_primitive_destroy};
+  kept_ = std::make_shared<Call>();
 }
 
 const dnnl_memory_desc_t& Primitive::Format(int role) const {
@@ -94,24 +130,9 @@ const dnnl_memory_desc_t& Primitive::Format(int role) const {
 }
 
 void Primitive::Run(std::initializer_list<Argument> arguments) const {
-  constexpr size_t kMostArguments = 4;
   const ThreadLimit limit(threads_);
-  std::array<std::shared_ptr<dnnl_memory>, kMostArguments> owners;
-  std::array<dnnl_exec_arg_t, kMostArguments> passed{};
-  int count = 0;
-  for (const auto [role, data] : arguments) {
-    if (Format(role).ndims == 0) continue;
-    Check(Dnnl().dnnl_memory_create(&passed[count].memory, &Format(role), TheShared().engine,
-                                    const_cast<std::byte*>(data)));
-    owners[count] = {passed[count].memory, Dnnl().dnnl_memory_destroy};
-    passed[count++].arg = role;
-  }
-  dnnl_stream_t stream = nullptr;
-  Check(Dnnl().dnnl_stream_create(&stream, TheShared().engine, dnnl_stream_default_flags));
-  const std::unique_ptr<dnnl_stream, decltype(&dnnl_stream_destroy)> owned(
-      stream, Dnnl().dnnl_stream_destroy);
-  Check(Dnnl().dnnl_primitive_execute(primitive_.get(), stream, count, passed.data()));
-  Check(Dnnl().dnnl_stream_wait(stream));
+  const std::unique_lock lock(kept_->mutex, std::try_to_lock);
+  lock ? kept_->Run(*this, arguments) : Call().Run(*this, arguments);
 }
 
 }  // namespace ridgeline::onednn

@@ -23,6 +23,7 @@ struct Api {
   RIDGELINE_IMPORT(dnnl_memory_desc_init_by_strides);
   RIDGELINE_IMPORT(dnnl_memory_desc_init_by_tag);
   RIDGELINE_IMPORT(dnnl_memory_destroy);
+  RIDGELINE_IMPORT(dnnl_memory_set_data_handle);
   RIDGELINE_IMPORT(dnnl_pooling_forward_desc_init);
   RIDGELINE_IMPORT(dnnl_primitive_attr_create);
   RIDGELINE_IMPORT(dnnl_primitive_attr_set_fpmath_mode);
@@ -71,15 +72,19 @@ class Primitive {
   const dnnl_memory_desc_t& Format(int role) const;
   size_t Bytes(int role) const { return Dnnl().dnnl_memory_desc_get_size(&Format(role)); }
 
-  // Many threads may call it at once, each with its own DNNL_ARG_SCRATCHPAD.
+  // Many threads may call it at once, each with its own DNNL_ARG_SCRATCHPAD. The roles
+  // are the same each time.
   void Run(std::initializer_list<Argument> arguments) const;
 
  private:
+  struct Call;
+
   void Create(dnnl_primitive_desc_t description);
 
   int threads_;
   std::shared_ptr<dnnl_primitive_desc> description_;
   std::shared_ptr<dnnl_primitive> primitive_;
+  std::shared_ptr<Call> kept_;
 };
 
 }  // namespace ridgeline::onednn
