@@ -162,11 +162,11 @@ CLI::App* AddPeak(CLI::App& app, Arguments& arguments, Report& report) {
   peak->add_flag("--pairs", options.pairs, "Find which instructions issue together, and the units");
   peak->add_option("--seconds", options.seconds, "The most time to spend on samples. Default: 8");
   peak->add_option("-t,--device", arguments.device, "An OpenCL or CUDA device to measure instead")
-      ->type_name("NAME")
-      ->excludes("--core", "--mix", "--pairs");
+      ->type_name("NAME");
   peak->callback([&] {
-    report = arguments.device.value_or("cpu") == "cpu" ? Report(MeasurePeak(options))
-                                                       : MeasureDevicePeak(*arguments.device);
+    report = arguments.device.value_or("cpu") == "cpu"
+                 ? Report(MeasurePeak(options))
+                 : MeasureDevicePeak(*arguments.device, options);
   });
   return peak;
 }

@@ -1,4 +1,4 @@
-# Defines the targets ridgeline::static and ridgeline::shared.
+# Defines the targets ridgeline::static, ridgeline::shared and ridgeline::plugin.
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 find_dependency(fmt)

@@ -15,11 +15,9 @@ nb::object Peak(nb::handle device, nb::handle core, nb::handle mixes, nb::handle
   if (!core.is_none()) options.core = ToInt(core, "core");
   if (!nb::try_cast(seconds, options.seconds)) ThrowWrongType("seconds", "a number", seconds);
   const std::string name = ToChain(device);
-  if (name != "cpu" && (options.core || options.pairs || !options.mixes.empty()))
-    throw InvalidError("core, mixes and pairs are only for device 'cpu'");
   const std::string json = [&] {
     const nb::gil_scoped_release release;
-    return name == "cpu" ? ToJson(MeasurePeak(options)) : ToJson(MeasureDevicePeak(name));
+    return name == "cpu" ? ToJson(MeasurePeak(options)) : ToJson(MeasureDevicePeak(name, options));
   }();
   return nb::module_::import_("json").attr("loads")(FromText(json));
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ridgeline/devices.h"
+#include "ridgeline/peak.h"
 
 namespace ridgeline {
 
@@ -26,8 +27,9 @@ struct DevicePeak {
   double launch_microseconds = 0;  ///< From starting an empty kernel to seeing it end.
 };
 
-/// Takes a few seconds. @throws Error if the device is missing, or is neither OpenCL nor CUDA.
-DevicePeak MeasureDevicePeak(const std::string& device);
+/// Of the options it takes only `seconds`.
+/// @throws Error if the device is missing, or is neither OpenCL nor CUDA.
+DevicePeak MeasureDevicePeak(const std::string& device, const PeakOptions& options = {});
 
 /// As `ridgeline peak --device NAME --json` prints it.
 std::string ToJson(const DevicePeak& peak);

@@ -6,20 +6,22 @@
 
 #include "base/check.h"
 #include "devices/gpu/kernel_source.h"
+#include "peak/time_limit.h"
 
 namespace ridgeline {
 namespace {
 
 using gpu::KernelSource;
 
-constexpr double kLeastSeconds = 0.02;
+constexpr double kSamplesInAll = 400;  // Roughly, with those that find the size of each.
 constexpr int kSamples = 7;
 constexpr int64_t kChains = 12;  // Independent ones, to hide the latency of each.
 
 class Probes {
  public:
-  explicit Probes(gpu::Gpu& gpu)
+  Probes(gpu::Gpu& gpu, double seconds)
       : gpu_(gpu),
+        sample_seconds_(seconds / kSamplesInAll),
         target_{gpu, gpu.traits().vector_lanes},
         grid_{gpu.traits().compute_units * 32,
               target_.is_cpu() ? 1 : std::min<int64_t>(gpu.traits().most_threads, 256)},
@@ -161,13 +163,14 @@ class Probes {
     for (int64_t rounds = once ? 1 : 64;; rounds *= 2) {
       const BoundKernel kernel = Build(loop, type, rounds, sums);
       const auto run = [&] { kernel({}); };
-      if (!once && Seconds(run, 2) < kLeastSeconds) continue;
+      if (!once && Seconds(run, 2) < sample_seconds_) continue;
       return 1e-9 * static_cast<double>(per_round * rounds) *
              static_cast<double>(grid_.groups * grid_.threads) / Seconds(run);
     }
   }
 
   gpu::Gpu& gpu_;
+  double sample_seconds_;
   gpu::Target target_;
   gpu::Grid grid_;
   Tensor host_;
@@ -176,12 +179,15 @@ class Probes {
 
 }  // namespace
 
-DevicePeak MeasureDevicePeak(const std::string& device) {
+DevicePeak MeasureDevicePeak(const std::string& device, const PeakOptions& options) {
+  RIDGELINE_REQUIRE(!options.core && options.mixes.empty() && !options.pairs,
+                    "a core, mixes and pairs are for the device 'cpu' alone");
+  peak::RequireValidSeconds(options.seconds);
   auto* gpu = dynamic_cast<gpu::Gpu*>(&DeviceMemory::Of(device));
   if (gpu == nullptr)
     ThrowUnsupported("only OpenCL and CUDA devices can be measured, not '{}'", device);
   const gpu::GpuTraits& traits = gpu->traits();
-  const Probes probes(*gpu);
+  const Probes probes(*gpu, options.seconds);
   DevicePeak peak{.device = {gpu->Name(), traits.description, traits.memory_bytes},
                   .compute_units = traits.compute_units,
                   .wavefront = probes.Wavefront(),

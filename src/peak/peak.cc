@@ -13,13 +13,13 @@
 #include "peak/pairs.h"
 #include "peak/roofs.h"
 #include "peak/sweep.h"
+#include "peak/time_limit.h"
 
 namespace ridgeline {
 namespace peak {
 namespace {
 
 constexpr double kQuickSeconds = 0.35;
-constexpr double kMostSeconds = 600;
 constexpr size_t kMostMixes = 1000;
 
 // Up to `threads` cpus, starting with `first`. Every core gets one before any gets two.
@@ -155,9 +155,7 @@ Roofline QuickRoofline(int threads) {
 }
 
 PeakReport MeasurePeak(const PeakOptions& options) {
-  RIDGELINE_REQUIRE(options.seconds > 0 && options.seconds <= peak::kMostSeconds,
-                    "seconds must be above 0 and at most {}, not {}", peak::kMostSeconds,
-                    options.seconds);
+  peak::RequireValidSeconds(options.seconds);
   RIDGELINE_REQUIRE(options.mixes.size() <= peak::kMostMixes, "give at most {} mixes, not {}",
                     peak::kMostMixes, options.mixes.size());
   const peak::Target target = peak::SelectTarget();

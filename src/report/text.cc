@@ -86,7 +86,8 @@ std::string Row(const TimedStep& step, const StepRoof& roof) {
     kernel += fmt::format(", {} recomputed", report::Percent(work.RecomputedShare()));
   }
   return Line(Duration(roof.saving_seconds), Duration(step.seconds),
-              fmt::format("{:.0f}%", 100 * roof.share), bound, Amount(work.flops),
+              step.on_host ? fmt::format("{:.0f}%", 100 * roof.share) : "", bound,
+              Amount(work.flops),
               work.executed_flops != work.flops ? Amount(work.executed_flops) : "",
               Amount(work.weight_bytes + work.activation_bytes), step.calls, step.node.device,
               kernel, Nodes(step.node));

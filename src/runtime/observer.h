@@ -25,6 +25,11 @@ class Observer {
   virtual std::vector<Tensor> RunDynamic(const Instruction& instruction,
                                          std::span<const Tensor> inputs,
                                          FunctionRef<std::vector<Tensor>()> run) = 0;
+
+  // Returns tensor.To(memory, host), which is a copy between two memories.
+  virtual Tensor Transfer(const Tensor& tensor, DeviceMemory* memory, Allocator& host) {
+    return tensor.To(memory, host);
+  }
 };
 
 }  // namespace ridgeline::runtime

@@ -64,12 +64,16 @@ bool IsAlignedThroughout(const Tensor& input) {
                                   : input.IsAligned();
 }
 
+Tensor Transfer(const Tensor& tensor, DeviceMemory* memory, Allocator& host, Observer* observer) {
+  return observer != nullptr ? observer->Transfer(tensor, memory, host) : tensor.To(memory, host);
+}
+
 }  // namespace
 
 // The tensors that pass between the stages of one run.
 class Registers {
  public:
-  Registers(size_t count, Allocator& host) : host_(host) {
+  Registers(size_t count, Allocator& host, Observer* observer) : host_(host), observer_(observer) {
     for (size_t i = 0; i < count; ++i) tensors_.push_back(nullptr);
   }
 
@@ -95,11 +99,12 @@ class Registers {
  private:
   const Tensor& CopyIn(DeviceMemory* memory, size_t index) {
     Tensor& copy = copies_[{index, memory}];
-    if (!copy.defined()) copy = tensors()[index]->To(memory, host_);
+    if (!copy.defined()) copy = Transfer(*tensors()[index], memory, host_, observer_);
     return copy;
   }
 
   Allocator& host_;
+  Observer* observer_;
   std::map<std::pair<size_t, DeviceMemory*>, Tensor> copies_;
   InlineVector<const Tensor*> tensors_;
   std::vector<Tensor> owned_;
@@ -174,7 +179,7 @@ Plan::~Plan() = default;
 NamedTensors Plan::Run(const NamedTensors& inputs, const RunOptions& options,
                        Observer* observer) const {
   const FlushDenormals flush;
-  Registers registers(program_.register_count, environment_.results);
+  Registers registers(program_.register_count, environment_.results, observer);
   MatchInputs(environment_.model.info.inputs, required_inputs_, inputs, registers.tensors());
   for (const size_t index : required_inputs_) {
     const Tensor& input = *registers.tensors()[index];
@@ -194,7 +199,7 @@ NamedTensors Plan::Run(const NamedTensors& inputs, const RunOptions& options,
 }
 
 std::vector<Tensor> Plan::RunBody(Inputs inputs, Observer* observer) const {
-  Registers registers(program_.register_count, environment_.results);
+  Registers registers(program_.register_count, environment_.results, observer);
   std::ranges::copy(inputs, registers.tensors().begin());
   RunUpToLastStage(registers, observer);
   InlineVector<const Tensor*> last_inputs;
@@ -208,7 +213,8 @@ std::vector<Tensor> Plan::RunBody(Inputs inputs, Observer* observer) const {
     results.insert(results.begin() + static_cast<ptrdiff_t>(result), *last_inputs.span()[input]);
   }
   for (Tensor& result : results) {
-    if (result.memory() != nullptr) result = result.To(nullptr, environment_.results);
+    if (result.memory() != nullptr)
+      result = Transfer(result, nullptr, environment_.results, observer);
   }
   return results;
 }
@@ -260,7 +266,7 @@ NamedTensors Plan::RunLastStage(Inputs inputs, const RunOptions& options,
   if (home == stage.queue) return results;
   for (auto& [name, result] : results) {
     if (std::ranges::count(options.out, name, &NamedTensors::value_type::first) > 0) continue;
-    result = result.To(home, environment_.results);
+    result = Transfer(result, home, environment_.results, observer);
   }
   return results;
 }

@@ -237,4 +237,23 @@ std::vector<Tensor> Recorder::RunDynamic(const Instruction& instruction,
   return outputs;
 }
 
+Tensor Recorder::Transfer(const Tensor& tensor, DeviceMemory* memory, Allocator& host) {
+  const bool uploads = memory != nullptr;
+  DeviceMemory& device = uploads ? *memory : *tensor.memory();
+  const size_t step =
+      StepFor({&device, uploads},
+              {.op = "copy", .device = device.Name(), .kernel = uploads ? "upload" : "download"});
+  result_.steps[step].on_host = false;
+  MarkHost();
+  Tensor copy = tensor.To(memory, host);
+  device.Synchronize();
+  Mark(step);
+  if (mode_ == Mode::kCount) {
+    Work work;
+    work.activation_bytes = DistinctBytes(copy.layout());
+    Count(step, work, copy.layout());
+  }
+  return copy;
+}
+
 }  // namespace ridgeline::runtime

@@ -46,6 +46,7 @@ class Recorder final : public Observer {
                 std::span<std::byte* const> bases) override;
   std::vector<Tensor> RunDynamic(const Instruction& instruction, std::span<const Tensor> inputs,
                                  FunctionRef<std::vector<Tensor>()> run) override;
+  Tensor Transfer(const Tensor& tensor, DeviceMemory* memory, Allocator& host) override;
 
  private:
   static constexpr size_t kNoStep = SIZE_MAX;  // For the recorder's own work.
@@ -62,6 +63,7 @@ class Recorder final : public Observer {
   };
 
   // An instruction and 0; or for a copy, the instruction or stage that needs it and its number.
+  // For transfers, the device's memory and their direction.
   using StepKey = std::pair<const void*, int>;
 
   void Mark(size_t step) { marks_.push_back({step, Clock::now()}); }

@@ -76,6 +76,12 @@ def test_tensor_cores_round_only_when_asked(simulate):
     assert min(decibels) > 60
 
 
+@pytest.mark.parametrize("architecture", [80, 90])
+def test_the_kernels_of_peak(architecture, simulate):
+    command = PROGRAM, "peak", "--device", "cuda", "--seconds", "0.01"
+    assert "wavefronts of 32" in simulate(*command, architecture=architecture)[0]
+
+
 def test_it_is_called_unverified(simulate):
     lines = simulate(PROGRAM, "devices")[0].splitlines()
     assert ["unverified" in line for line in lines if line.startswith("cud")] == [True, True]

@@ -83,6 +83,8 @@ def test_the_peaks_of_opencl():
     rates = [peaks[f"{kind}_gbps"] for kind in ("global", "local", "upload", "download")]
     sizes = [peaks[name] for name in ("wavefront", "local_bytes", "launch_microseconds")]
     assert min(*peaks["gops"].values(), *rates, *sizes) > 0
+    with pytest.raises(ridgeline.InvalidError, match="'cpu' alone"):
+        ridgeline.peak(device="opencl", pairs=True)
 
 
 def test_onednn_passes_the_table_of_cases():

@@ -73,6 +73,33 @@ def test_few_rows_times_an_input(a, b, device):
     assert_same(y, feeds["a"] @ feeds["b"])
 
 
+FUNCTIONS = {
+    "f": "Neg Abs Sign Floor Ceil Round Sqrt Exp Log Softplus Elu Erf Sin Cos Tan Asin Acos Atan "
+    "Sinh Cosh Tanh Asinh Acosh Atanh Sigmoid Gelu IsNaN | Sub Div Pow Min Max Mod<fmod=1> Less",
+    "i": "Neg Abs Sign BitwiseNot | Add Sub Mul Div Mod Mod<fmod=1> Pow Min Max BitwiseAnd "
+    "BitwiseOr BitwiseXor Equal LessOrEqual",
+    "u": '| Div Mod BitShift<direction="LEFT"> BitShift<direction="RIGHT">',
+}
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i1", "i8", "u2"])
+def test_every_elementwise_function(dtype):
+    unary, binary = map(str.split, FUNCTIONS[dtype[0]].split("|"))
+    calls = [f"{op}(a)" for op in unary] + [f"{op}(a, b)" for op in binary]
+    # A running choice between the results makes few kernels of them.
+    nodes = ["y0 = Identity(a)"]
+    for i, call in enumerate(calls):
+        nodes += [f"r{i} = {call}  c{i} = CastLike(r{i}, a)  m{i} = Equal(which, k{i})"]
+        nodes += [f"y{i + 1} = Where(m{i}, c{i}, y{i})"]
+    feeds = {"a": random(50, dtype=dtype), "b": random(50, dtype=dtype, seed=1) % 9}
+    feeds["which"] = np.repeat(np.arange(len(calls), dtype=np.int32)[:, None], 50, axis=1)
+    constants = {f"k{i}": np.int32(i) for i in range(len(calls))}
+    model = build("  ".join(nodes), feeds, [f"y{len(calls)}"], constants=constants)
+    (expected,) = load(model, device="reference", optimize=False).run(feeds).values()
+    (actual,) = load(model, device=GPU, strict=True).run(feeds).values()
+    assert_same(actual, expected, tolerance={"f2": 2e-3, "f4": 1e-5}.get(dtype, 1e-12))
+
+
 def test_a_model_whose_every_axis_is_open():
     feeds = {"x": random(2, 3, 5, 5)}
     model = build("y = Conv(x, w)", feeds, constants={"w": random(4, 3, 1, 1)}, dynamic=True)
@@ -195,10 +222,11 @@ def test_runs_reuse_their_memory():
 
 
 def test_the_profile_has_the_devices_steps():
-    steps = load(LAYER, device=GPU).profile({"x": random(64, 64)}, seconds=0).to_dict()["steps"]
-    (product,) = [step for step in steps if step["op"] == "matmul"]
+    profile = load(LAYER, device=GPU).profile({"x": random(64, 64)}, seconds=0).to_dict()
+    (product,) = [step for step in profile["steps"] if step["op"] == "matmul"]
     assert product["device"] == GPU
-    assert product["ms"] > 0
+    assert {"upload", "download"} <= {step["kernel"] for step in profile["steps"]}
+    assert min(product["ms"], profile["transfer_ms"]) > 0
 
 
 def test_a_forked_process_gets_an_error():
