@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 import torch
-import torchvision
+import torchvision  # type: ignore[import-untyped]
 from torch import Tensor, nn
 
 from bench.accuracy import MINIMUM_SNR, snr

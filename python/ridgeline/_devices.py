@@ -5,11 +5,12 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 from ridgeline import _core
 from ridgeline._records import DeviceInfo
 
-_Finder = Callable[[], object]
+_Finder = Callable[[], Any]
 
 
 def _onnx_runtime() -> Path | None:
@@ -37,7 +38,7 @@ def _library(name: str) -> str | None:
     try:
         found = _finders()[name]()
         found = found() if callable(found) else found
-        return None if found is None else os.fspath(found)  # type: ignore[call-overload]
+        return None if found is None else os.fspath(found)
     except Exception as error:
         raise _core.InvalidError(f"the entry point of device '{name}' failed: {error!r}") from error
 
