@@ -56,8 +56,7 @@ gpu-files: all
 		$(GPU_FILES)
 
 gpu-check:
-	LD_LIBRARY_PATH=$(abspath $(GPU_FILES))$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH} \
-		$(PYTHON) -m bench.gpu $(GPU_FILES)/ridgeline $(ARGS)
+	$(PYTHON) -m bench.gpu $(GPU_FILES)/ridgeline $(ARGS)
 
 fidelity: bench-environment real-data configure
 	cmake --build $(BUILD) --target ridgeline_python

@@ -5,6 +5,7 @@ Ridgeline runs as its command, so this Python needs only torch, torchvision and 
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -42,7 +43,11 @@ MODELS: dict[str, tuple[Callable[[], nn.Module], tuple[int, ...]]] = {
 
 
 def ridgeline(program: Path, *arguments: object) -> str:
-    process = subprocess.run([program, *map(str, arguments)], capture_output=True, text=True)
+    # Without a toolkit, NVIDIA's libraries are those beside PyTorch.
+    folders = [program.resolve().parent, *Path(torch.__file__).parents[1].glob("nvidia/*/lib")]
+    path = ":".join(filter(None, [os.environ.get("LD_LIBRARY_PATH"), *map(str, folders)]))
+    command, environment = [str(program), *map(str, arguments)], {"LD_LIBRARY_PATH": path}
+    process = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
     if process.returncode != 0:
         failures = [line for line in process.stdout.splitlines() if not line.startswith("ok")]
         raise EngineError("\n".join([*failures, process.stderr, f"status {process.returncode}"]))
@@ -88,9 +93,9 @@ def measure(name: str, batch: int, options: Any, folder: Path) -> list[dict[str,
     module, x, path = build().eval(), torch.randn(batch, *shape), folder / "model.onnx"
     torch.onnx.export(module, (x,), path, input_names=["x"], output_names=["y"], dynamo=False)
     np.save(folder / "x.npy", x.numpy())
+    with torch.no_grad():  # On the CPU: on CUDA, PyTorch's fused encoder approximates GELU.
+        expected = module(x).numpy()
     peers = time_pytorch(module, x, options.torch_device, options.runs)
-    with torch.no_grad():
-        expected = module(x.to(options.torch_device)).cpu().numpy()
     records = []
     for device in options.devices:
         common = path, "--device", device, "--strict", "--input", f"x={folder / 'x.npy'}"
@@ -130,7 +135,7 @@ def main() -> int:
         nonlocal failures
         try:
             print(f"{title}: {work()}", flush=True)
-        except EngineError as error:
+        except Exception as error:
             print(f"{title}: FAILED\n{error}", flush=True)
             failures += 1
 

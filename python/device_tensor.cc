@@ -33,10 +33,21 @@ nb::object ToNumpy(const DeviceTensor& self) {
 
 // DLPack's DLManagedTensor, and what keeps its memory alive.
 struct Exported {
+  // The consumer's work on it may still be queued, and the block is about to be handed out again.
+  static void Delete(Exported* done) {
+    const std::unique_ptr<Exported> owner(done);
+    try {
+      done->tensor.memory()->Import(done->place);
+    } catch (const Error&) {
+      return;  // The device has failed, and its next call says so.
+    }
+  }
+
   nb::dlpack::dltensor view;
   void* context;
   void (*deleter)(Exported*);
   Tensor tensor;
+  DlpackPlace place;
 };
 
 // The work on the tensor has ended by then, so the consumer's stream does not matter.
@@ -49,8 +60,8 @@ nb::object ToDlpack(const DeviceTensor& self, nb::handle /*stream*/, nb::handle 
       !(device.is_none() || device.equal(nb::make_tuple(place.device_type, place.device_id)))) {
     throw nb::buffer_error("a DeviceTensor is shared where it is, or copied to the host");
   }
-  auto exported = std::make_unique<Exported>(
-      Exported{{}, nullptr, [](Exported* done) { delete done; }, self.tensor});
+  auto exported =
+      std::make_unique<Exported>(Exported{{}, nullptr, Exported::Delete, self.tensor, place});
   const Layout& layout = exported->tensor.layout();
   exported->view = {place.data,
                     {place.device_type, place.device_id},
@@ -87,6 +98,10 @@ void DefineDeviceTensor(nb::module_& module) {
           },
           "array"_a.none(), "device"_a.none(), "Copies an array to the device.")
       .def("numpy", ToNumpy, "A copy on the host.")
+      .def("__array__",
+           [](const DeviceTensor& /*self*/, const nb::args& /*args*/, const nb::kwargs& /*named*/) {
+             throw InvalidError("a DeviceTensor is not on the host; numpy() copies it there");
+           })
       .def("__dlpack__", ToDlpack, nb::kw_only(), "stream"_a = nb::none(),
            "max_version"_a = nb::none(), "dl_device"_a = nb::none(), "copy"_a = nb::none())
       .def("__dlpack_device__",

@@ -16,8 +16,9 @@ class Delegate {
   virtual ~Delegate() = default;
 
   // Why it cannot run a node; nothing if it can. `model` writes a ModelProto of that node alone, or
-  // throws an UnsupportedError, which is then the reason.
-  virtual std::optional<std::string> DeclineNode(std::string_view domain,
+  // throws an UnsupportedError, which is then the reason. A node `is_foreign` if Ridgeline cannot
+  // import it.
+  virtual std::optional<std::string> DeclineNode(std::string_view domain, bool is_foreign,
                                                  FunctionRef<std::string()> model) const = 0;
 
   // The result's `outputs` may be left empty, or have less than the importer knows.

@@ -103,6 +103,12 @@ DeviceChain OpenDevices(std::string_view names, const DeviceResources& resources
   return chain;
 }
 
+const Device& FirstPresent(const DeviceChain& chain) {
+  return **std::ranges::find_if(chain, [](const auto& device) {
+    return dynamic_cast<const MissingDevice*>(device.get()) == nullptr;
+  });
+}
+
 const Device& HostCopier(const DeviceChain& chain) {
   return **std::ranges::find_if(chain, [](const auto& device) {
     const std::string name = device->Describe().name;

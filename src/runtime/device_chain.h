@@ -23,4 +23,6 @@ const Device& HostCopier(const DeviceChain& chain);
 
 Delegates DelegatesOf(const DeviceChain& chain, bool strict);
 
+const Device& FirstPresent(const DeviceChain& chain);
+
 }  // namespace ridgeline::runtime

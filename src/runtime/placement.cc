@@ -113,10 +113,10 @@ Site PlaceOnDevice(const Node& node, Devices devices) {
 }
 
 // An island stays where it is if `reference` alone would take its nodes, since that is far slower.
-void EmptyIslands(const Graph& graph, Devices devices, std::vector<Site>& sites) {
+void EmptyIslands(const Graph& graph, Devices devices, bool is_body, std::vector<Site>& sites) {
   std::vector<const Node*> nodes;
   for (const Node& node : graph.nodes()) nodes.push_back(&node);
-  for (const size_t place : FindIslands(graph, sites)) {
+  for (const size_t place : FindIslands(graph, sites, is_body)) {
     const Device* host = FindDevice(*nodes[place], devices.first(devices.size() - 1), true).device;
     if (host == nullptr) continue;
     sites[place].device = host;
@@ -126,7 +126,8 @@ void EmptyIslands(const Graph& graph, Devices devices, std::vector<Site>& sites)
 
 }  // namespace
 
-std::vector<Site> Place(Graph& graph, const DeviceChain& chain, Precision precision, bool strict) {
+std::vector<Site> Place(Graph& graph, const DeviceChain& chain, Precision precision, bool strict,
+                        bool is_body) {
   const Devices devices = Devices(chain).first(strict ? 1 : chain.size());
   DecomposeDeclined(graph, devices);
   ShapeArithmetic shape_arithmetic(graph);
@@ -145,7 +146,7 @@ std::vector<Site> Place(Graph& graph, const DeviceChain& chain, Precision precis
       sites.back().precision = exact ? Precision::kPlainSums : precision;
     }
   }
-  if (std::ranges::any_of(devices, &Device::Queue)) EmptyIslands(graph, devices, sites);
+  if (std::ranges::any_of(devices, &Device::Queue)) EmptyIslands(graph, devices, is_body, sites);
   return sites;
 }
 

@@ -27,6 +27,7 @@ struct Site {
 // Takes apart the fused ops that no device accepts, and returns each node's site, in graph order.
 // With `strict`, only the first device counts, and a plain op that it declines is an error.
 // Nodes that a shape is computed from take plain sums in f32, since rounding there could change it.
-std::vector<Site> Place(Graph& graph, const DeviceChain& chain, Precision precision, bool strict);
+std::vector<Site> Place(Graph& graph, const DeviceChain& chain, Precision precision, bool strict,
+                        bool is_body);
 
 }  // namespace ridgeline::runtime

@@ -44,7 +44,7 @@ StagedProgram Build(const PlanEnvironment& environment, Graph graph, bool is_bod
   WidenHalves(graph);
   if (environment.optimize) Optimize(graph);
   std::vector<Site> sites =
-      Place(graph, environment.devices, environment.precision, environment.strict);
+      Place(graph, environment.devices, environment.precision, environment.strict, is_body);
   if (!model.declined.empty()) ExplainDeclined(model, graph, sites);
   const Device& copier = HostCopier(environment.devices);
   Program program = Compile(std::move(graph), sites, {model.files, copier, environment.weights});
@@ -262,7 +262,7 @@ NamedTensors Plan::RunLastStage(Inputs inputs, const RunOptions& options,
   };
   Execute(program_.stages.size() - 1, binding, inputs, add_result, observer);
   buffers.Deliver(results);
-  DeviceMemory* home = options.on_device ? environment_.devices.front()->Queue() : nullptr;
+  DeviceMemory* home = options.on_device ? FirstPresent(environment_.devices).Queue() : nullptr;
   if (home == stage.queue) return results;
   for (auto& [name, result] : results) {
     if (std::ranges::count(options.out, name, &NamedTensors::value_type::first) > 0) continue;

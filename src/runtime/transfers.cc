@@ -89,10 +89,10 @@ class Regions {
 
 }  // namespace
 
-std::vector<size_t> FindIslands(const Graph& graph, std::span<const Site> sites) {
+std::vector<size_t> FindIslands(const Graph& graph, std::span<const Site> sites, bool is_body) {
   Regions regions(graph, sites);
   std::vector<double> gains(sites.size() + 1);
-  bool host_works = false;
+  bool host_works = is_body;
   auto site = sites.begin();
   for (const Node& node : graph.nodes()) {
     const size_t region = regions.Of(&node);

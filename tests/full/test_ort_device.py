@@ -14,7 +14,7 @@ X = np.float32([[-1, 0.5, 2], [3, -4, 0.25]])
 
 
 def model(body, result="float[n, 3] y"):
-    text = f"""<ir_version: 10, opset_import: ["": 21, "ai.onnx.ml": 3]>
+    text = f"""<ir_version: 10, opset_import: ["": 21, "ai.onnx.ml": 3, "com.microsoft": 1]>
         g (float[n, 3] x) => ({result}) {{ {body} }}"""
     return onnx.parser.parse_model(text).SerializeToString()
 
@@ -49,6 +49,32 @@ def test_what_it_declines_falls_back():
     np.testing.assert_allclose(net.run({"x": X})["y"], np.tanh(X), rtol=1e-2)
     with pytest.raises(ridgeline.UnsupportedError, match="strict"):
         ridgeline.Inferencer(bfloat, "ort", strict=True)
+
+
+def test_a_contributed_operator_falls_back_too():
+    body = "a = Cast<to=11>(x)  b = com.microsoft.Gelu(a)  y = Cast<to=1>(b)"
+    expected = ridgeline.Inferencer(model(body)).run({"x": X})["y"]
+    np.testing.assert_allclose(
+        ridgeline.Inferencer(model(body), "ort").run({"x": X})["y"], expected
+    )
+
+
+@pytest.mark.parametrize("chain", ["ort", "cpu,ort"])
+@pytest.mark.parametrize("inner", [8, 17], ids=["string", "float8"])
+def test_other_types_may_lie_inside_a_run(inner, chain):
+    body = f"a = Neg(x)  q = Cast<to={inner}>(a)  r = Identity(q)  b = Cast<to=1>(r)  y = Add(b, a)"
+    y = ridgeline.Inferencer(model(body), chain).run({"x": X})["y"]
+    np.testing.assert_array_equal(y, -2 * X)
+    with pytest.raises(ridgeline.UnsupportedError, match="type"):
+        ridgeline.Inferencer(model(f"y = Cast<to={inner}>(x)", "y"), chain)
+
+
+def test_it_takes_an_if_with_a_branch_that_ridgeline_lacks():
+    body = """s = ReduceSum<keepdims=0>(x)  c = Cast<to=9>(s)
+        y = If(c) <then_branch = a () => (float[n, 3] o) { o = ai.onnx.ml.Binarizer(x) },
+                   else_branch = b () => (float[n, 3] p) { p = Neg(x) }>"""
+    y = ridgeline.Inferencer(model(body), "cpu,ort").run({"x": X})["y"]
+    np.testing.assert_array_equal(y, X > 0)
 
 
 def test_results_outlive_their_model_and_later_runs():

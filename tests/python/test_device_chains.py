@@ -43,6 +43,12 @@ def test_a_missing_device_gives_way_unless_strict():
         load(PRODUCT, device="opencl:99,cpu", strict=True)
 
 
+def test_reference_can_come_first():
+    model = build("h = MatMul(x, w)  y = Softmax(h)", FEEDS, constants={"w": random(4, 4)})
+    devices = {step.device for step in load(model, device="reference,cpu").placement()}
+    assert devices - {"host"} == {"reference"}
+
+
 def test_the_other_names(tmp_path):
     model = save(PRODUCT, tmp_path)
     assert "onednn" in succeed("inspect", model, "-t", "MKL").stdout

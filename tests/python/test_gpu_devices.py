@@ -150,6 +150,23 @@ def test_a_small_island_stays_on_the_host():
     assert "cop" in steps[0].reason
 
 
+def test_a_small_loop_body_stays_on_the_host():
+    nodes = (
+        'y = Loop(n, "", x) <body = g (int64 i, bool c, float[4] a) => (c, b) { b = Add(a, a) }>'
+    )
+    feeds = {"n": np.array(3), "x": random(4)}
+    net = load(build(nodes, feeds), device=GPU)
+    assert GPU not in {step.device for step in net.placement()}
+    assert_same(net.run(feeds)["y"], 8 * feeds["x"])
+
+
+def test_results_stay_on_the_first_device_that_is_there():
+    y = load(LAYER, device=f"opencl:99,{GPU}").run({"x": random(2, 64)}, on_device=True)["y"]
+    assert y.device == GPU
+    with pytest.raises(ridgeline.InvalidError, match="numpy"):
+        np.asarray(y)
+
+
 def test_tensors_stay_on_the_device_between_runs():
     net, expected = load(LAYER, device=GPU), random(5, 64)
     x = ridgeline.DeviceTensor(expected, GPU)

@@ -127,7 +127,11 @@ void CudaGpu::Replay(std::shared_ptr<void>& recording, std::span<std::byte* cons
     return enqueue();
   }
   recent.splice(recent.begin(), recent, found);
-  if (found->graph == nullptr) found->graph = Capture(enqueue);
+  try {
+    if (found->graph == nullptr) found->graph = Capture(enqueue);
+  } catch (const Error&) {
+    return enqueue();  // Another library's wait for the whole context spoils a capture.
+  }
   Check(Cu().cuGraphLaunch(found->graph.get(), stream_), "starting a graph");
 }
 

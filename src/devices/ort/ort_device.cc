@@ -162,12 +162,12 @@ class OrtDevice final : public DeviceWithoutKernels, public Delegate {
   const Delegate* AsDelegate() const override { return this; }
   bool HasMemory() const override { return false; }
 
-  // A node of another domain may need its provider or its weights to load, so it is not tried.
-  std::optional<std::string> DeclineNode(std::string_view domain,
+  // A vendor's node may need its provider or its weights to load, so it is not tried.
+  std::optional<std::string> DeclineNode(std::string_view domain, bool is_foreign,
                                          FunctionRef<std::string()> write) const override {
     if (domain == "ridgeline") return "it lacks Ridgeline's own operators";
     const std::string model = write();
-    if (!domain.empty()) return std::nullopt;
+    if (is_foreign && !domain.empty()) return std::nullopt;
     try {
       ort_.Create(ort_->ReleaseSession, ort_->CreateSessionFromArray, ort_.environment(),
                   model.data(), model.size(), trial_.get());

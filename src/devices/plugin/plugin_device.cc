@@ -181,7 +181,7 @@ class PluginDevice final : public DeviceWithoutKernels, public Delegate {
   const Delegate* AsDelegate() const override { return this; }
   bool HasMemory() const override { return Queue() != nullptr; }
 
-  std::optional<std::string> DeclineNode(std::string_view /*domain*/,
+  std::optional<std::string> DeclineNode(std::string_view /*domain*/, bool /*is_foreign*/,
                                          FunctionRef<std::string()> model) const override {
     return plugin_.Decline(model);
   }

@@ -58,6 +58,8 @@ class ReferenceDevice final : public Device {
     return "it has no fused kernels";
   }
 
+  bool WantsParts(const Node& /*node*/) const override { return true; }
+
   std::unique_ptr<Kernel> Compile(const Node& node, Precision /*precision*/) const override {
     return std::make_unique<PlainKernel>(node);
   }

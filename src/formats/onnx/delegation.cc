@@ -10,6 +10,7 @@
 #include "formats/onnx/source_node.h"
 #include "formats/onnx/writer.h"
 #include "graph/group_by_side.h"
+#include "ops/control.h"
 
 namespace ridgeline::onnx {
 namespace {
@@ -22,6 +23,20 @@ bool IsHeavy(const NodeProto* node) {
                                          "LSTM", "GRU",    "RNN",  "Loop",      "Scan"};
   return std::ranges::any_of(
       kWords, [&](std::string_view word) { return node->op_type.find(word) != std::string::npos; });
+}
+
+// An If imports though one of its branches does not.
+bool HasUnsupportedBody(const Node* node) {
+  const auto* control = node != nullptr ? node->op->As<Control>() : nullptr;
+  return control != nullptr && std::ranges::any_of(control->bodies, [](const Body& body) {
+           try {
+             if (body.error) std::rethrow_exception(body.error);
+           } catch (const Error& error) {
+             return dynamic_cast<const UnsupportedError*>(&error) != nullptr;
+           }
+           return std::ranges::any_of(body.graph->nodes(),
+                                      [](const Node& inner) { return HasUnsupportedBody(&inner); });
+         });
 }
 
 class Delegation {
@@ -63,7 +78,7 @@ class Delegation {
         if (!folded_.contains(nodes_[order[next]])) run.push_back(nodes_[order[next]]);
       }
       if (entry != nullptr && !(is_split && IsIsland(*entry, run))) {
-        Define(*entry, run, scope_);
+        Define(*entry, run);
         continue;
       }
       for (const NodeProto* node : run) scope_.ImportNodes({node, 1});
@@ -75,6 +90,7 @@ class Delegation {
  private:
   // Imports the node into `whole_`, and returns who is to run it: null for the other devices.
   const Entry* Deal(const NodeProto& node) {
+    if (const Entry* entry = AdoptWithMakers(node)) return entry;
     std::exception_ptr unsupported;
     try {
       whole_.ImportNodes({&node, 1});
@@ -91,11 +107,13 @@ class Delegation {
       folded_.insert(&node);
       return nullptr;
     }
+    const bool is_foreign = unsupported || HasGap(node);
     for (const Entry& entry : delegates_.entries) {
-      if (entry.is_last_resort && !unsupported) break;
-      const std::optional<std::string> reason = Decline(entry, node);
+      if (entry.is_last_resort && !is_foreign) break;
+      const std::optional<std::string> reason = Decline(entry, node, is_foreign);
       if (!reason) {
-        if (unsupported) Adopt(entry, node);
+        if (is_foreign) foreign_.insert(&node);
+        if (unsupported) Adopt(entry, {&node});
         return &entry;
       }
       if (delegates_.strict) {
@@ -108,18 +126,57 @@ class Delegation {
     return nullptr;
   }
 
-  std::optional<std::string> Decline(const Entry& entry, const NodeProto& node) {
+  bool HasGap(const NodeProto& node) const {
+    return (node.op_type == "If" || node.op_type == "Loop" || node.op_type == "Scan") &&
+           std::ranges::any_of(node.outputs, [&](std::string_view name) {
+             return !name.empty() && HasUnsupportedBody(whole_.Lookup(name)->producer);
+           });
+  }
+
+  std::optional<std::string> Decline(const Entry& entry, const NodeProto& node, bool is_foreign) {
     try {
-      return entry.delegate->DeclineNode(
-          node.domain, [&] { return writer_.Write(Cut({&node}, whole_, /*with_weights=*/false)); });
+      return entry.delegate->DeclineNode(node.domain, is_foreign, [&] {
+        return writer_.Write(Cut({&node}, whole_, /*with_weights=*/false));
+      });
     } catch (const UnsupportedError& error) {
       return error.what();
     }
   }
 
-  void Adopt(const Entry& entry, const NodeProto& node) {
+  // Defines the outputs of the last of `nodes` in `whole_`, or notes that they are opaque.
+  void Adopt(const Entry& entry, const Nodes& nodes) {
+    Subgraph cut = Cut(nodes, whole_, /*with_weights=*/true);
+    std::erase_if(cut.outputs, [&](const Subgraph::Entry& output) {
+      return std::ranges::count(nodes.back()->outputs, output.name) == 0;
+    });
+    if (cut.outputs.empty()) return;
+    Delegated op = Compile(entry, nodes, cut);
+    for (size_t i = 0; i < cut.outputs.size(); ++i) {
+      if (SizeOf(op.outputs[i].type) == 0) opaque_[cut.outputs[i].name] = {&entry, nodes};
+    }
+    const size_t hidden = std::erase_if(
+        cut.outputs, [&](const Subgraph::Entry& output) { return opaque_.contains(output.name); });
+    if (cut.outputs.empty()) return;
+    Add(hidden > 0 ? Compile(entry, nodes, cut) : std::move(op), nodes, cut, whole_);
+  }
+
+  // A node that reads an opaque tensor goes where that is made. Null if it reads none.
+  const Entry* AdoptWithMakers(const NodeProto& node) {
+    const Entry* entry = nullptr;
+    Nodes nodes;
+    std::unordered_set<const NodeProto*> listed;
+    for (const std::string_view name : NamesRead(node)) {
+      const auto found = opaque_.find(name);
+      if (found == opaque_.end()) continue;
+      entry = found->second.entry;
+      std::ranges::copy_if(found->second.makers, std::back_inserter(nodes),
+                           [&](const NodeProto* maker) { return listed.insert(maker).second; });
+    }
+    if (entry == nullptr) return nullptr;
+    nodes.push_back(&node);
     foreign_.insert(&node);
-    Define(entry, {&node}, whole_);
+    Adopt(*entry, nodes);
+    return entry;
   }
 
   bool IsIsland(const Entry& entry, const Nodes& run) {
@@ -153,6 +210,9 @@ class Delegation {
             (readers == readers_.end() || std::ranges::none_of(readers->second, is_outside))) {
           continue;
         }
+        if (&scope == &scope_ && opaque_.contains(name)) {
+          ThrowUnsupported("'{}' must be declared, as a tensor of a type that Ridgeline has", name);
+        }
         const bool is_imported = &scope == &scope_ || (!with_weights && whole_.Has(name));
         cut.outputs.push_back({name, is_imported ? whole_.Lookup(name)->fact : Fact()});
       }
@@ -160,11 +220,12 @@ class Delegation {
     return cut;
   }
 
-  void Define(const Entry& entry, const Nodes& nodes, Scope& scope) {
-    const Subgraph cut = Cut(nodes, scope, /*with_weights=*/true);
-    if (cut.outputs.empty()) return;
-    Origin origin;
-    for (const NodeProto* node : nodes) origin.push_back(OriginOf(*node).front());
+  void Define(const Entry& entry, const Nodes& nodes) {
+    const Subgraph cut = Cut(nodes, scope_, /*with_weights=*/true);
+    if (!cut.outputs.empty()) Add(Compile(entry, nodes, cut), nodes, cut, scope_);
+  }
+
+  Delegated Compile(const Entry& entry, const Nodes& nodes, const Subgraph& cut) {
     try {
       Delegated op = entry.delegate->CompileModel(writer_.Write(cut), cut.outputs.size());
       op.device = entry.name;
@@ -175,22 +236,31 @@ class Delegation {
         if (fact.type != DataType::kUndefined) op.outputs[i] = {fact.type, fact.shape};
         if (op.outputs[i].type == DataType::kUndefined)
           op.outputs[i].type = writer_.DeclaredType(name);
-        if (SizeOf(op.outputs[i].type) == 0) {
-          ThrowUnsupported("'{}' must be declared, as a tensor of a type that Ridgeline has", name);
-        }
       }
-      std::vector<Value*> inputs;
-      for (const auto& input : cut.inputs) inputs.push_back(scope.Lookup(input.name));
-      const std::vector<Value*> outputs =
-          Builder(model_.graph, origin).AddNode(std::make_shared<Delegated>(std::move(op)), inputs);
-      for (size_t i = 0; i < outputs.size(); ++i) {
-        outputs[i]->name = cut.outputs[i].name;
-        scope.Define(cut.outputs[i].name, outputs[i]);
-      }
+      return op;
     } catch (const Error&) {
       RethrowWithContext(fmt::format("device '{}', from {}", entry.name, Describe(*nodes.front())));
     }
   }
+
+  void Add(Delegated op, const Nodes& nodes, const Subgraph& cut, Scope& scope) {
+    Origin origin;
+    for (const NodeProto* node : nodes) origin.push_back(OriginOf(*node).front());
+    std::vector<Value*> inputs;
+    for (const auto& input : cut.inputs) inputs.push_back(scope.Lookup(input.name));
+    const std::vector<Value*> outputs =
+        Builder(model_.graph, origin).AddNode(std::make_shared<Delegated>(std::move(op)), inputs);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      outputs[i]->name = cut.outputs[i].name;
+      scope.Define(cut.outputs[i].name, outputs[i]);
+    }
+  }
+
+  // A tensor of a type that Ridgeline lacks, which must stay inside a delegate's run.
+  struct Opaque {
+    const Entry* entry;
+    Nodes makers;
+  };
 
   SubgraphWriter writer_;
   const GraphProto& graph_;
@@ -202,6 +272,7 @@ class Delegation {
   std::unordered_map<std::string_view, Nodes> readers_;  // Null stands for the model's outputs.
   std::unordered_set<const NodeProto*> folded_;          // Those that give constants.
   std::unordered_set<const NodeProto*> foreign_;
+  std::unordered_map<std::string_view, Opaque> opaque_;
 };
 
 }  // namespace
