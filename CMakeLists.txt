@@ -17,14 +17,16 @@ find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(simdjson REQUIRED)
+find_package(Boost 1.74 CONFIG REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(SODIUM_LIBRARY sodium REQUIRED)
 find_library(MINIZIP_LIBRARY minizip REQUIRED)
 find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
 
-set(libraries fmt::fmt hwy::hwy Threads::Threads ${SODIUM_LIBRARY} ${MINIZIP_LIBRARY}
-    ${CMAKE_DL_LIBS})
+set(libraries fmt::fmt hwy::hwy simdjson::simdjson Threads::Threads ${SODIUM_LIBRARY}
+    ${MINIZIP_LIBRARY} ${CMAKE_DL_LIBS})
 
 # Compiled once, for both libraries.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc)
@@ -33,7 +35,9 @@ add_library(ridgeline_objects OBJECT ${sources})
 target_include_directories(ridgeline_objects PUBLIC include src
                            PRIVATE ${PROTOZERO_INCLUDE_DIR} ${XBYAK_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(ridgeline_objects PUBLIC ${libraries}
-                      PRIVATE nlohmann_json::nlohmann_json)
+                      PRIVATE Boost::headers nlohmann_json::nlohmann_json)
+set_source_files_properties(src/serve/service.cc PROPERTIES
+                            COMPILE_DEFINITIONS RIDGELINE_VERSION="${PROJECT_VERSION}")
 
 # The profile's page, as a string literal.
 file(READ src/report/page.html page)
@@ -82,6 +86,9 @@ if(RIDGELINE_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)
   add_subdirectory(tests/plugins)
+  if(with_ORT)
+    add_subdirectory(bench/queues)
+  endif()
   if(with_CUDNN)
     add_subdirectory(tests/cuda_simulator)
   endif()

@@ -8,10 +8,11 @@ CONFIGURE := cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DRIDGELINE_EXA
 GPU_FILES := $(BUILD)/gpu-files
 ORT_FILES := $(abspath $(BUILD))/onnxruntime
 INSTALL := sh scripts/install_packages.sh
-CXX_FOLDERS := cli examples include python src tests
-CXX_FILES = $(shell find $(CXX_FOLDERS) -name '*.cc' -o -name '*.h')
+CXX_FOLDERS := bench cli examples include python src tests
+CXX_FILES = $(shell find $(CXX_FOLDERS) -name '*.cc' -o -name '*.c' -o -name '*.h')
 
 BUILD_PACKAGES := g++ cmake ninja-build libfmt-dev libhwy-dev libprotozero-dev libcli11-dev \
+	libboost-dev libsimdjson-dev \
 	libminizip-dev libsodium-dev libxbyak-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev
 DEMO_PACKAGES := $(BUILD_PACKAGES) dataset-fashion-mnist
 DEVICE_PACKAGES := libclblast1 libdnnl-dev ocl-icd-libopencl1 oclgrind opencl-c-headers \
@@ -21,7 +22,7 @@ DATA_PACKAGES := fortunes lomiri-wallpapers-16.04 mate-backgrounds opencv-doc po
 	tuxpaint-stamps-default $(patsubst %,asterisk-core-sounds-%-wav,en es fr it ru)
 
 .NOTPARALLEL:
-.PHONY: all demo test test-full bench bench-devices fidelity gpu-files gpu-check lint format \
+.PHONY: all demo test test-full bench bench-devices bench-queues fidelity gpu-files gpu-check lint format \
 	configure test-environment bench-environment vendor-headers real-data
 
 all: configure
@@ -49,10 +50,15 @@ bench-devices: vendor-headers configure
 	cmake --build $(BUILD) --target ridgeline_python
 	$(WITH_PACKAGE) -m bench.devices $(ARGS)
 
+bench-queues: vendor-headers configure
+	@$(INSTALL) wrk
+	cmake --build $(BUILD) --target ridgeline_python ridgeline_cli queue_client
+	$(WITH_PACKAGE) -m bench.queues $(ARGS)
+
 # The command, with the libraries that another machine may lack.
 gpu-files: all
 	mkdir -p $(GPU_FILES)
-	cp $(BUILD)/ridgeline $$(ldd $(BUILD)/ridgeline | grep -oE '/\S+/lib(fmt|hwy|minizip|sodium)\S+') \
+	cp $(BUILD)/ridgeline $$(ldd $(BUILD)/ridgeline | grep -oE '/\S+/lib(fmt|hwy|minizip|simdjson|sodium)\S+') \
 		$(GPU_FILES)
 
 gpu-check:

@@ -26,4 +26,6 @@ CLI::Option* AddDataOptions(CLI::App& command, Arguments& arguments);
 // quantize, pack and keygen.
 void AddWritingCommands(CLI::App& app, Arguments& arguments, Report& report);
 
+void AddServe(CLI::App& app, Arguments& arguments, Report& report);
+
 }  // namespace ridgeline::cli

@@ -78,6 +78,8 @@ Json FromBundle(const std::optional<BundleInfo>& bundle) {
   return {{"format", bundle->format}, {"encrypted", bundle->encrypted}, {"bytes", bundle->bytes}};
 }
 
+Json Render(const ServedReport& /*report*/) { return Json::object(); }
+
 Json Render(const WrittenReport& report) {
   return {{"output", report.path}, {"bundle", FromBundle(report.bundle)}};
 }

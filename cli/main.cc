@@ -219,6 +219,7 @@ void AddCommands(CLI::App& app, Arguments& arguments, Report& report) {
   CLI::App* compare = AddCompare(app, arguments, report);
 
   AddWritingCommands(app, arguments, report);
+  AddServe(app, arguments, report);
 
   CLI::App* verify = AddVerify(app, arguments, report);
   CLI::App* peak = AddPeak(app, arguments, report);

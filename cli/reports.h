@@ -85,9 +85,11 @@ struct VerifyReport {
   int64_t Failures() const;
 };
 
-using Report =
-    std::variant<RunReport, InspectReport, BenchReport, DevicesReport, VerifyReport, PeakReport,
-                 DevicePeak, ProfileReport, CompareReport, QuantizeReport, WrittenReport>;
+struct ServedReport {};
+
+using Report = std::variant<RunReport, InspectReport, BenchReport, DevicesReport, VerifyReport,
+                            PeakReport, DevicePeak, ProfileReport, CompareReport, QuantizeReport,
+                            WrittenReport, ServedReport>;
 
 std::string PeakText(const PeakReport& report);
 std::string PeakText(const DevicePeak& peak);

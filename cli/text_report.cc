@@ -93,6 +93,8 @@ std::string Describe(const BundleInfo& bundle) {
                      bundle.encrypted ? "encrypted" : "not encrypted");
 }
 
+std::string Render(const ServedReport& /*report*/) { return "stopped\n"; }
+
 std::string Render(const WrittenReport& report) {
   return fmt::format("Wrote {}: {}\n", Printable(report.path),
                      report.bundle ? Describe(*report.bundle) : "a key; keep it secret");

@@ -14,6 +14,12 @@ namespace ridgeline::python {
 
 namespace nb = nanobind;
 
+template <class Work>
+auto WithoutGil(const Work& work) {
+  const nb::gil_scoped_release release;
+  return work();
+}
+
 // Throws "`what` must be `expected`, not <the type of `object`>".
 [[noreturn]] void ThrowWrongType(std::string_view what, std::string_view expected,
                                  nb::handle object);

@@ -12,12 +12,6 @@ namespace {
 
 using nb::literals::operator""_a;
 
-template <class Work>
-auto WithoutGil(const Work& work) {
-  const nb::gil_scoped_release release;
-  return work();
-}
-
 DeviceMemory& MemoryOf(nb::handle device) {
   const std::string name = ToChain(device);
   return *WithoutGil([&] { return &DeviceMemory::Of(name); });

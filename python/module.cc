@@ -13,40 +13,16 @@
 #include "device_tensor.h"
 #include "peak.h"
 #include "quantize.h"
+#include "queues.h"
+#include "records.h"
 #include "ridgeline/inferencer.h"
 #include "ridgeline/operators.h"
 #include "ridgeline/profile.h"
-#include "ridgeline/sequence.h"
 
 namespace ridgeline::python {
 namespace {
 
 using nb::literals::operator""_a;
-
-template <class Item, class Convert>
-nb::list ToList(const std::vector<Item>& items, const Convert& convert) {
-  nb::list list;
-  for (const Item& item : items) list.append(convert(item));
-  return list;
-}
-
-nb::object RecordType(const char* name) {
-  return nb::module_::import_("ridgeline._records").attr(name);
-}
-
-nb::object FromDim(const DeclaredDim& dim) {
-  if (const auto* size = std::get_if<int64_t>(&dim)) return nb::int_(*size);
-  const auto& name = std::get<std::string>(dim);
-  if (name.empty()) return nb::none();
-  return FromText(name);
-}
-
-nb::object FromTensorInfo(const TensorInfo& info) {
-  nb::object shape = nb::none();
-  if (info.shape) shape = nb::tuple(ToList(*info.shape, FromDim));
-  return RecordType("TensorInfo")(FromText(info.name), ToDtype(ElementTypeOf(info.type)), shape,
-                                  IsSequence(info.type), IsOptional(info.type));
-}
 
 nb::object FromPlacement(const NodePlacement& node) {
   return RecordType("NodePlacement")(FromText(node.op), FromText(node.device),
@@ -84,6 +60,21 @@ void Construct(Inferencer* self, nb::handle model, nb::handle device, nb::handle
   if (!threads.is_none()) builder.WithThreads(ToInt(threads, "threads"));
   const nb::gil_scoped_release release;
   new (self) Inferencer(builder.Build());
+}
+
+// The constructor's arguments, but for the key.
+nb::tuple GetState(const Inferencer& net) {
+  const LoadOptions options = WithoutGil([&] { return net.Portable(); });
+  const std::vector<std::byte>& file = *options.source.bytes;
+  return nb::make_tuple(nb::bytes(file.data(), file.size()), FromText(options.device),
+                        FromText(options.precision),
+                        options.threads ? nb::object(nb::int_(*options.threads)) : nb::none(),
+                        options.optimize, options.strict);
+}
+
+void SetState(Inferencer& self, const nb::tuple& state) {
+  Construct(&self, state[0], state[1], state[2], state[3], state[4], state[5], nb::none(),
+            nb::none());
 }
 
 nb::dict Run(const Inferencer& net, nb::handle feeds, nb::handle outputs, nb::handle out,
@@ -160,6 +151,9 @@ void DefineErrors(nb::module_& module) {
                             "The model, an input or an option is wrong.");
   DefineError<UnsupportedError>(module, "UnsupportedError", base,
                                 "The request is valid, but Ridgeline cannot serve it.");
+  DefineError<BusyError>(module, "BusyError", base,
+                         "A queue device or its model is in the wrong state.");
+  DefineError<NoRoomError>(module, "NoRoomError", base, "A queue device has no room for a model.");
 }
 
 void DefineInferencer(nb::module_& module) {
@@ -169,6 +163,8 @@ void DefineInferencer(nb::module_& module) {
            "precision"_a.none() = "f32", "threads"_a = nb::none(), "optimize"_a.none() = true,
            "strict"_a.none() = false, "key"_a = nb::none(), "external_data_dir"_a = nb::none(),
            "Loads, optimises and compiles an ONNX model or a bundle, given as a path or as bytes.")
+      .def("__getstate__", GetState)
+      .def("__setstate__", SetState)
       .def("run", Run, "feeds"_a.none(), "outputs"_a = nb::none(), "out"_a = nb::none(),
            nb::kw_only(), "on_device"_a.none() = false,
            "Runs the model on {name: array} and returns {name: array}.\n\n"
@@ -207,6 +203,7 @@ NB_MODULE(_core, module) {
   DefineQuantize(module);
   DefinePeak(module);
   DefineDevices(module);
+  DefineQueues(module);
   module.def(
       "operators", [] { return ToList(ListOperators(), FromOperator); },
       "The ONNX operators that this build imports.");

@@ -26,6 +26,18 @@ class UnsupportedError : public Error {
   using Error::Error;
 };
 
+/// The call is not allowed in the present state of a queue device or of its model.
+class BusyError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A queue device's memory or table of models, or a caller's buffer, is too small.
+class NoRoomError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// `text` with its control characters and invalid UTF-8 written as `\xNN`, so that a name from a
 /// file cannot break a one-line message.
 std::string Printable(std::string_view text);

@@ -57,6 +57,17 @@ struct NodePlacement {
   std::string reason;              ///< Why the first device of the chain declined it, if it did.
 };
 
+/// What an Inferencer::Builder collects.
+struct LoadOptions {
+  ModelSource source;
+  std::string device = "cpu";
+  std::string precision = "f32";
+  std::optional<int> threads;
+  bool optimize = true;
+  bool strict = false;
+  std::shared_ptr<Allocator> weight_allocator;
+};
+
 /// A loaded model. Many threads may run one Inferencer at once; copies share the model.
 class Inferencer {
  public:
@@ -96,22 +107,18 @@ class Inferencer {
   const std::string& DeviceNames() const;
   const std::string& PrecisionName() const;
 
+  /// The options that load this model anywhere. Their source holds it whole, with any external
+  /// weights, and no key: an encrypted bundle stays encrypted.
+  /// @throws InvalidError if its files have changed since it was loaded.
+  LoadOptions Portable() const;
+
   /// The most threads that one run uses.
   int Threads() const;
 
  private:
   class Impl;
-  struct Options {
-    ModelSource source;
-    std::string device = "cpu";
-    std::string precision = "f32";
-    std::optional<int> threads;
-    bool optimize = true;
-    bool strict = false;
-    std::shared_ptr<Allocator> weight_allocator;
-  };
 
-  explicit Inferencer(const Options& options);
+  explicit Inferencer(const LoadOptions& options);
 
   NamedTensors RunFiles(const TensorFiles& files, const RunOptions& options) const;
   NamedTensors RunConfigFile(const std::filesystem::path& config, const RunOptions& options) const;
@@ -122,6 +129,9 @@ class Inferencer {
 /// Collects the options of an Inferencer. Only the model is required.
 class Inferencer::Builder {
  public:
+  Builder() = default;
+  explicit Builder(LoadOptions options) : options_(std::move(options)) {}
+
   /// An ONNX file or a bundle.
   Builder& WithModel(std::filesystem::path path);
   /// The contents of such a file, which are copied.
@@ -150,7 +160,7 @@ class Inferencer::Builder {
   Inferencer Build() const;
 
  private:
-  Options options_;
+  LoadOptions options_;
 };
 
 }  // namespace ridgeline

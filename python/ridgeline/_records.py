@@ -79,3 +79,41 @@ class SupportedOperator(NamedTuple):
     type: str
     oldest_opset: int
     """Before this opset the operator meant something else."""
+
+
+class QueueDeviceInfo(NamedTuple):
+    """A queue device's limits and state."""
+
+    chain: str
+    max_queue_pairs: int
+    max_models: int
+    max_depth: int
+    queue_pairs: int
+    started: bool
+    tiles: int
+    tile_bytes: int
+    """Unless it was given, 0 until the first model starts."""
+    page_bytes: int
+    used_pages: int
+
+
+class QueueModelInfo(NamedTuple):
+    """A model on a queue device."""
+
+    inputs: list[TensorInfo]
+    outputs: list[TensorInfo]
+    unbatched_reason: str
+    """Why its requests are never joined; empty if they are."""
+    weight_bytes: int
+    scratch_bytes: int
+    started: bool
+
+
+class QueueStatistics(NamedTuple):
+    """Counts of requests, over all queue pairs."""
+
+    enqueued: int
+    dequeued: int
+    refused: int
+    """Offered to a queue pair that was full or stopped."""
+    errors: int

@@ -68,6 +68,13 @@ void MappedFile::RequireUnchanged() const {
       "'{}' has changed since it was loaded; load the model again", path_.string());
 }
 
+void MappedFile::RequireStillThere() const {
+  const MappedFile now(path_);
+  RIDGELINE_REQUIRE(now.device_ == device_ && now.inode_ == inode_,
+                    "'{}' has been replaced since the model was loaded", path_.string());
+  RequireUnchanged();
+}
+
 void MappedFile::ReleasePages() const {
   if (!bytes_.empty()) madvise(Address(bytes_), bytes_.size(), MADV_DONTNEED);
 }

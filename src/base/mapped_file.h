@@ -24,6 +24,9 @@ class MappedFile {
   // file that was deleted, or replaced by another, is unchanged.
   void RequireUnchanged() const;
 
+  // The same, but it must also still be the file at its path.
+  void RequireStillThere() const;
+
   // Takes the pages read so far out of resident memory. They are read again when touched.
   void ReleasePages() const;
 

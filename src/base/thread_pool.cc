@@ -10,6 +10,7 @@
 #include "base/check.h"
 #include "base/flush_denormals.h"
 #include "base/fork_depth.h"
+#include "base/spin.h"
 #include "base/topology.h"
 
 namespace ridgeline {
@@ -20,22 +21,6 @@ using Clock = std::chrono::steady_clock;
 constexpr auto kSpinTime = std::chrono::microseconds(300);
 constexpr auto kWakingTime = std::chrono::microseconds(100);
 constexpr auto kTimeBetweenMoves = std::chrono::milliseconds(2);
-
-// Spins until `ready()`, for at most kSpinTime. Returns whether it came true.
-template <class Condition>
-bool SpinUntil(const Condition& ready) {
-  if (ready()) return true;
-  const auto deadline = Clock::now() + kSpinTime;
-  do {
-    for (int i = 0; i < 64; ++i) {
-      if (ready()) return true;
-#if defined(__x86_64__)
-      __builtin_ia32_pause();
-#endif
-    }
-  } while (Clock::now() < deadline);
-  return false;
-}
 
 }  // namespace
 
@@ -78,7 +63,7 @@ class ThreadPool::Crew {
     Work(0);
     members_.fetch_sub(kOpen);
     MoveAbsentWorkers();
-    while (!SpinUntil([&] { return members_.load() == 0; })) std::this_thread::yield();
+    while (!SpinUntil([&] { return members_.load() == 0; }, kSpinTime)) std::this_thread::yield();
   }
 
  private:
@@ -131,7 +116,7 @@ class ThreadPool::Crew {
   void Serve(int thread) {
     const FlushDenormals flush;
     for (uint32_t seen = 0;;) {
-      if (!SpinUntil([&] { return job_.load() != seen; })) {
+      if (!SpinUntil([&] { return job_.load() != seen; }, kSpinTime)) {
         ++sleepers_;
         job_.wait(seen);
         --sleepers_;

@@ -23,18 +23,20 @@ ModelFile::ModelFile(const ModelSource& source)
     }
     const bool encrypted = bundle_ && bundle_->info.encrypted;
     RIDGELINE_REQUIRE(encrypted || !source.must_be_encrypted, "it is not an encrypted bundle");
-    if (!encrypted) return;
-    owner_ = bundle_->decrypted;
-    mapping_ = nullptr;
-    bytes_ = {};
   } catch (const Error&) {
     Rethrow();
   }
 }
 
+Bytes ModelFile::Stored() const {
+  if (mapping_ != nullptr) mapping_->RequireUnchanged();
+  return bytes_;
+}
+
 onnx::TensorReader ModelFile::Tensors() const {
-  return bundle_ ? onnx::TensorReader::Within(owner_, bundle_->weights)
-                 : onnx::TensorReader(owner_, directory_);
+  if (!bundle_) return {owner_, directory_};
+  return onnx::TensorReader::Within(bundle_->info.encrypted ? bundle_->decrypted : owner_,
+                                    bundle_->weights);
 }
 
 void ModelFile::Rethrow() const {

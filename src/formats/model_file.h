@@ -18,7 +18,12 @@ class ModelFile {
   Bytes graph() const { return bundle_ ? bundle_->graph : bytes_; }
   const std::optional<OpenedBundle>& bundle() const { return bundle_; }
   // Null unless the graph and the weights lie in it.
-  std::shared_ptr<const MappedFile> mapping() const { return mapping_; }
+  std::shared_ptr<const MappedFile> mapping() const {
+    return bundle_ && bundle_->info.encrypted ? nullptr : mapping_;
+  }
+
+  // As they were given, so perhaps encrypted. Throws if the file has been changed since.
+  Bytes Stored() const;
 
   onnx::TensorReader Tensors() const;
 

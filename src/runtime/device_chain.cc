@@ -17,28 +17,13 @@ std::string_view Trimmed(std::string_view text) {
   return text;
 }
 
-// At the commas that are outside brackets.
-std::vector<std::string_view> Split(std::string_view text) {
-  std::vector<std::string_view> parts;
-  size_t start = 0;
-  int depth = 0;
-  for (size_t i = 0; i <= text.size(); ++i) {
-    if (i < text.size()) depth += text[i] == '(' ? 1 : text[i] == ')' ? -1 : 0;
-    if (i < text.size() && (text[i] != ',' || depth > 0)) continue;
-    parts.push_back(Trimmed(text.substr(start, i - start)));
-    start = i + 1;
-  }
-  RIDGELINE_REQUIRE(depth == 0, "the brackets in '{}' do not match", text);
-  return parts;
-}
-
 // NAME, NAME:INDEX, or either with (KEY=VALUE,...).
 DeviceRequest ParseRequest(std::string_view text) {
   DeviceRequest request;
   const size_t bracket = text.find('(');
   if (bracket != std::string_view::npos && text.ends_with(')')) {
     for (const std::string_view option :
-         Split(text.substr(bracket + 1, text.size() - bracket - 2))) {
+         SplitChain(text.substr(bracket + 1, text.size() - bracket - 2))) {
       if (option.empty()) continue;
       const size_t equals = option.find('=');
       RIDGELINE_REQUIRE(equals != std::string_view::npos, "the device option '{}' is not KEY=VALUE",
@@ -76,10 +61,24 @@ class MissingDevice final : public DeviceWithoutKernels {
 
 }  // namespace
 
+std::vector<std::string_view> SplitChain(std::string_view text) {
+  std::vector<std::string_view> parts;
+  size_t start = 0;
+  int depth = 0;
+  for (size_t i = 0; i <= text.size(); ++i) {
+    if (i < text.size()) depth += text[i] == '(' ? 1 : text[i] == ')' ? -1 : 0;
+    if (i < text.size() && (text[i] != ',' || depth > 0)) continue;
+    parts.push_back(Trimmed(text.substr(start, i - start)));
+    start = i + 1;
+  }
+  RIDGELINE_REQUIRE(depth == 0, "the brackets in '{}' do not match", text);
+  return parts;
+}
+
 DeviceChain OpenDevices(std::string_view names, const DeviceResources& resources, bool strict) {
   DeviceChain chain;
   bool any_present = false;
-  for (const std::string_view entry : Split(names)) {
+  for (const std::string_view entry : SplitChain(names)) {
     const DeviceRequest request = ParseRequest(entry);
     try {
       chain.push_back(OpenDevice(request, resources));

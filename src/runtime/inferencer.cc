@@ -4,13 +4,11 @@
 #include <new>
 #include <stdexcept>
 
-#include "base/bump_allocator.h"
-#include "base/caching_allocator.h"
 #include "base/check.h"
-#include "base/default_threads.h"
 #include "base/name_list.h"
 #include "ridgeline/run_files.h"
 #include "runtime/layer_tap.h"
+#include "runtime/loaded_model.h"
 #include "runtime/plan_cache.h"
 #include "runtime/recorder.h"
 #include "runtime/time_steps.h"
@@ -30,42 +28,12 @@ auto ReportingLackOfMemory(std::string_view activity, const Work& work) {
   }
 }
 
-Precision ParsePrecision(std::string_view name) {
-  if (name == "f32") return Precision::kF32;
-  if (name == "i16") return Precision::kI16;
-  if (name == "tf32") return Precision::kTf32;
-  if (name == "f16") return Precision::kF16;
-  ThrowInvalid("unknown precision '{}'; use 'f32' or 'i16', or for CUDA 'tf32' or 'f16'", name);
-}
-
 }  // namespace
 
-// Members are in order of dependence. The options are checked before the model is read.
-class Inferencer::Impl {
+class Inferencer::Impl : public runtime::LoadedModel {
  public:
-  explicit Impl(const Options& options)
-      : chain(options.device),
-        precision_name(options.precision),
-        precision(ParsePrecision(precision_name)),
-        threads(options.threads ? *options.threads : DefaultThreads()),
-        weights(options.weight_allocator != nullptr ? options.weight_allocator
-                                                    : std::make_shared<BumpAllocator>()),
-        devices(runtime::OpenDevices(options.device, {threads, *weights}, options.strict)),
-        model(LoadModel(ModelFile(options.source), runtime::DelegatesOf(devices, options.strict))),
-        environment{model,          devices,  precision, options.optimize,
-                    options.strict, *weights, results,   workspaces},
-        plans(environment) {}
+  explicit Impl(const LoadOptions& options) : LoadedModel(options), plans(environment) {}
 
-  std::string chain;
-  std::string precision_name;
-  Precision precision;
-  ThreadPool threads;
-  std::shared_ptr<Allocator> weights;
-  CachingAllocator results;
-  runtime::WorkspacePool workspaces;
-  runtime::DeviceChain devices;
-  Model model;
-  runtime::PlanEnvironment environment;
   runtime::PlanCache plans;
   double load_seconds = 0;
 };
@@ -77,7 +45,7 @@ const Tensor& NamedTensors::Get(std::string_view name) const {
   return found->second;
 }
 
-Inferencer::Inferencer(const Options& options) {
+Inferencer::Inferencer(const LoadOptions& options) {
   const auto start = runtime::Clock::now();
   impl_ = ReportingLackOfMemory("loading", [&] { return std::make_shared<Impl>(options); });
   impl_->load_seconds = runtime::Seconds(runtime::Clock::now() - start);
@@ -118,9 +86,18 @@ std::vector<NodePlacement> Inferencer::Placement() const {
   return impl_->plans.default_plan().Placement();
 }
 
-const std::string& Inferencer::DeviceNames() const { return impl_->chain; }
+const std::string& Inferencer::DeviceNames() const { return impl_->options.device; }
 
-const std::string& Inferencer::PrecisionName() const { return impl_->precision_name; }
+const std::string& Inferencer::PrecisionName() const { return impl_->options.precision; }
+
+LoadOptions Inferencer::Portable() const {
+  LoadOptions options = impl_->options;
+  options.source = {.bytes = ReportingLackOfMemory("copying", [&] {
+                      return std::make_shared<const std::vector<std::byte>>(impl_->Serialize());
+                    })};
+  options.weight_allocator = nullptr;
+  return options;
+}
 
 int Inferencer::Threads() const { return impl_->threads.threads(); }
 

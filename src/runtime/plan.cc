@@ -198,6 +198,19 @@ NamedTensors Plan::Run(const NamedTensors& inputs, const RunOptions& options,
   return results;
 }
 
+Plan::Direct Plan::BindDirect(const NamedTensors& inputs) const {
+  Registers registers(program_.register_count, environment_.results, nullptr);
+  MatchInputs(environment_.model.info.inputs, required_inputs_, inputs, registers.tensors());
+  const Stage& stage = program_.stages.front();
+  if (program_.stages.size() > 1 || stage.queue != nullptr || !program_.forwards.empty() ||
+      std::ranges::any_of(stage.inputs, &Stage::Input::keyed)) {
+    return {};
+  }
+  InlineVector<const Tensor*> gathered;
+  registers.Gather(stage, gathered);
+  return {bindings_.front().Get(gathered.span()), stage.inputs};
+}
+
 std::vector<Tensor> Plan::RunBody(Inputs inputs, Observer* observer) const {
   Registers registers(program_.register_count, environment_.results, observer);
   std::ranges::copy(inputs, registers.tensors().begin());

@@ -52,6 +52,15 @@ class Plan {
   // The same for a body. Its results may share memory with `inputs`, and have any strides.
   std::vector<Tensor> RunBody(std::span<const Tensor* const> inputs, Observer* observer) const;
 
+  // A whole run as one binding on the host.
+  struct Direct {
+    std::shared_ptr<const Binding> binding;
+    std::span<const Stage::Input> inputs;  // Their sources are the model's inputs.
+  };
+  // For the layouts of `inputs`, which it checks. It has no binding if the plan needs their
+  // elements for that, has several stages, or works in another memory.
+  Direct BindDirect(const NamedTensors& inputs) const;
+
   std::vector<NodePlacement> Placement() const;
 
  private:

@@ -111,6 +111,7 @@ class Fibers {
 void RunGrid(const CUfunc_st& kernel, unsigned groups, unsigned threads,
              std::vector<void*> pointers, std::string numbers) {
   std::vector<void*> arguments;
+  arguments.reserve(pointers.size() + 1);
   for (void*& pointer : pointers) arguments.push_back(&(pointer = OnHost(pointer, 0)));
   arguments.push_back(numbers.data());
   for (unsigned group = groups; group-- > 0;) {

@@ -69,6 +69,17 @@ def test_pip_brings_the_package_and_the_command(tmp_path):
     assert all(name in record.read_text() for name in ("py.typed", "_core.pyi"))
 
 
+def test_the_c_example_builds_against_the_installed_library(tmp_path):
+    output_of("cmake", "--install", BUILD, "--prefix", tmp_path)
+    (library,) = tmp_path.glob("lib*/libridgeline.so")
+    flags = ["-std=c99", "-pedantic-errors", "-Wall", "-Werror", f"-I{tmp_path}/include"]
+    source, program = ROOT / "examples/queue/burst.c", tmp_path / "burst"
+    output_of("cc", *flags, source, library, f"-Wl,-rpath,{library.parent}", "-o", program)
+    output = output_of(program, MODEL)
+    assert output.count("status 0, 40 bytes") == 8
+    assert "tile 7" in output
+
+
 def test_the_example_plugin_builds_against_the_installed_package(tmp_path):
     prefix, build = tmp_path / "prefix", tmp_path / "build"
     output_of("cmake", "--install", BUILD, "--prefix", prefix)

@@ -84,7 +84,7 @@ std::string FloatPattern(Function function, DataType type) {
 // {3} is the unsigned type that cannot overflow, and {4} the test for a divisor of -1.
 std::string IntegerPattern(Function function, DataType type) {
   const std::string all_out = fmt::format("(u64){{1}} >= {}", 8 * SizeOf(type));
-  const std::string rest = "({1} == 0 || {4} ? 0 : {0} % {1})";
+  std::string rest = "({1} == 0 || {4} ? 0 : {0} % {1})";
   switch (function) {
     case kNegate:
       return "0 - ({3}){0}";

@@ -188,7 +188,8 @@ RIDGELINE_EMITTER(EmitResize) {
       entry = code.Let("Index", fmt::format("{} * {} + {}", entry, code.Number(table.taps),
                                             code.Loop(table.taps)));
       const std::vector<float> weights(table.weights.begin(), table.weights.end());
-      weight = code.Let("f32", weight + " * " + code.Load(Uploaded(code, weights), entry));
+      weight = code.Let("f32",
+                        fmt::format("{} * {}", weight, code.Load(Uploaded(code, weights), entry)));
       ++loops;
     }
     source[axis] = code.Let("Index", code.Load(Uploaded(code, table.indices), entry));

@@ -52,7 +52,7 @@ std::vector<cl_device_id> FindDevices() {
       continue;
     devices.insert(devices.end(), found, found + std::min(count, kMost));
   }
-  std::ranges::stable_partition(devices, IsGpu);
+  std::stable_partition(devices.begin(), devices.end(), IsGpu);
   return devices;
 }
 

@@ -1,0 +1,1 @@
+"""The queues and the server, beside ONNX Runtime."""

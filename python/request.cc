@@ -1,0 +1,192 @@
+#include "request.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <cstring>
+
+#include "arguments.h"
+
+namespace ridgeline::python {
+namespace {
+
+using nb::literals::operator""_a;
+using Clock = std::chrono::steady_clock;
+
+constexpr uint16_t kNoModel = UINT16_MAX;
+constexpr double kMostSeconds = 1e9;
+
+Clock::time_point After(double seconds) {
+  return Clock::now() + std::chrono::round<Clock::duration>(
+                            std::chrono::duration<double>(std::min(seconds, kMostSeconds)));
+}
+
+std::vector<Tensor> InModelOrder(const ModelInfo& model, const NamedTensors& given) {
+  std::vector<Tensor> inputs;
+  inputs.reserve(model.inputs.size());
+  for (const TensorInfo& input : model.inputs) {
+    const Tensor& tensor = given.Get(input.name);
+    if (tensor.type() != input.type) {
+      throw InvalidError(Printable("input '" + input.name + "' must have type " +
+                                   std::string(NameOf(input.type)) + ", not " +
+                                   std::string(NameOf(tensor.type()))));
+    }
+    inputs.push_back(tensor.To(nullptr).Contiguous());
+  }
+  if (given.size() > inputs.size()) throw InvalidError("the feeds have a name that is no input");
+  return inputs;
+}
+
+}  // namespace
+
+void DefineRequest(nb::module_& module) {
+  nb::class_<PythonRequest>(module, "Request", "One run of a model on a QueueDevice.")
+      .def(
+          "__init__",
+          [](PythonRequest* self, nb::handle model, nb::handle feeds, nb::handle user,
+             nb::handle timeout) {
+            double seconds = 0;
+            if (!timeout.is_none() && !(nb::try_cast(timeout, seconds) && seconds >= 0))
+              ThrowWrongType("timeout", "seconds or None", timeout);
+            new (self)
+                PythonRequest{ToInt(model, "model"), ToDict(feeds, "feeds"), nb::borrow(user),
+                              timeout.is_none() ? std::nullopt : std::optional(seconds)};
+          },
+          "model"_a.none(), "feeds"_a.none(), "user"_a = nb::none(), "timeout"_a = nb::none())
+      .def_ro("model", &PythonRequest::model)
+      .def_ro("feeds", &PythonRequest::feeds)
+      .def_ro("user", &PythonRequest::user)
+      .def_ro("status", &PythonRequest::status)
+      .def_ro("outputs", &PythonRequest::outputs)
+      .def_prop_ro("error", [](const PythonRequest& self) { return FromText(self.error); })
+      .attr("__module__") = "ridgeline";
+}
+
+PythonQueuePair::Ticket::~Ticket() {
+  if (native != nullptr) pool->Give(native);
+  if (request.is_valid()) nb::cast<PythonRequest&>(request).is_queued = false;
+}
+
+// A fork may have caught a worker in the middle of a request, which must then be left as it is.
+PythonQueuePair::~PythonQueuePair() {
+  if (process_ == getpid()) return;
+  for (auto& ticket : tickets_) [[maybe_unused]] const Ticket* leaked = ticket.release();
+}
+
+void PythonQueuePair::TakeFromPool(Ticket& ticket) {
+  const ModelInfo* model = ticket.model.get();
+  const size_t buffers =
+      model != nullptr ? std::max(model->inputs.size(), model->outputs.size()) : 0;
+  if (pool_ != nullptr && buffers <= pool_buffers_ && (ticket.native = pool_->Take()) == nullptr)
+    pool_size_ *= 2;
+  if (ticket.native == nullptr) {
+    pool_buffers_ = std::max(pool_buffers_, buffers);
+    pool_ = std::make_shared<RequestPool>(pool_size_, pool_buffers_, pool_buffers_);
+    ticket.native = pool_->Take();
+  }
+  ticket.pool = pool_;
+}
+
+std::unique_ptr<PythonQueuePair::Ticket> PythonQueuePair::Prepare(nb::handle object,
+                                                                  const Describe& describe) {
+  if (!nb::isinstance<PythonRequest>(object)) ThrowWrongType("each request", "a Request", object);
+  auto& request = nb::cast<PythonRequest&>(object);
+  if (std::exchange(request.is_queued, true)) throw BusyError("a request is in a queue already");
+  auto ticket = std::make_unique<Ticket>();
+  ticket->request = nb::borrow(object);
+  try {
+    ticket->model = describe(request.model);
+    ticket->inputs =
+        InModelOrder(*ticket->model, ticket->arrays.Borrow(nb::borrow<nb::dict>(request.feeds)));
+  } catch (const Error& error) {
+    ticket->problem = error.what();
+  }
+  TakeFromPool(*ticket);
+  Request& native = *ticket->native;
+  native.model = ticket->problem.empty() ? request.model : kNoModel;
+  if (!ticket->problem.empty()) return ticket;
+  native.flags = RIDGELINE_ALLOCATE_OUTPUTS;
+  if (request.timeout)
+    native.deadline_ns =
+        std::chrono::nanoseconds(After(*request.timeout).time_since_epoch()).count();
+  ticket->output_shapes.resize(ticket->model->outputs.size() * kMaxRank + 1);
+  for (size_t i = 0; i < ticket->inputs.size(); ++i) {
+    const Tensor& input = ticket->inputs[i];
+    // A null shape would mean the declared one.
+    auto* shape = input.rank() > 0 ? const_cast<int64_t*>(input.shape().data())
+                                   : &ticket->output_shapes.back();
+    native.inputs[i] = {input.raw_data(), input.layout().bytes(), shape,
+                        static_cast<int32_t>(input.rank())};
+  }
+  for (size_t i = 0; i < ticket->model->outputs.size(); ++i)
+    native.outputs[i].shape = &ticket->output_shapes[i * kMaxRank];
+  return ticket;
+}
+
+size_t PythonQueuePair::Enqueue(QueueDevice& device, int id, nb::handle requests,
+                                const Describe& describe) {
+  if (!nb::isinstance<nb::iterable>(requests))
+    ThrowWrongType("requests", "a list of Requests", requests);
+  std::vector<std::unique_ptr<Ticket>> prepared;
+  std::vector<Request*> burst;
+  for (const nb::handle request : requests)
+    burst.push_back(prepared.emplace_back(Prepare(request, describe))->native);
+  const size_t count = device.Enqueue(id, burst);
+  std::move(prepared.begin(), prepared.begin() + static_cast<ptrdiff_t>(count),
+            std::back_inserter(tickets_));
+  return count;
+}
+
+void PythonQueuePair::Finish(Ticket& ticket) {
+  auto& request = nb::cast<PythonRequest&>(ticket.request);
+  const Request& native = *ticket.native;
+  request.status = native.status;
+  request.error = ticket.problem.empty() ? native.error : ticket.problem;
+  request.outputs = nb::none();
+  if (native.status < 0) return;
+  nb::dict outputs;
+  for (size_t i = 0; i < ticket.model->outputs.size(); ++i) {
+    const RidgelineBuffer& buffer = native.outputs[i];
+    const TensorInfo& declared = ticket.model->outputs[i];
+    const Tensor copy(declared.type, Shape(buffer.shape, buffer.shape + buffer.rank));
+    std::memcpy(copy.raw_data(), buffer.data, std::min(buffer.needed, copy.layout().bytes()));
+    outputs[FromText(declared.name)] = ToArray(copy);
+  }
+  request.outputs = outputs;
+}
+
+void PythonQueuePair::Notify() {
+  {
+    const std::lock_guard lock(mutex_);
+    ++notices_;
+  }
+  finished_.notify_all();
+}
+
+nb::list PythonQueuePair::Dequeue(QueueDevice& device, int id, size_t most, double timeout) {
+  const Clock::time_point deadline = After(timeout);
+  for (;;) {
+    std::unique_lock lock(mutex_);
+    const uint64_t seen = notices_;
+    lock.unlock();
+    std::vector<Request*> burst(std::min(most, tickets_.size()));
+    std::vector<std::unique_ptr<Ticket>> done(device.Dequeue(id, burst));
+    for (auto& ticket : done) {
+      ticket = std::move(tickets_.front());
+      tickets_.pop_front();
+    }
+    nb::list requests;
+    for (const auto& ticket : done) {
+      Finish(*ticket);
+      requests.append(ticket->request);
+    }
+    if (!done.empty() || Clock::now() >= deadline) return requests;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    const nb::gil_scoped_release release;
+    lock.lock();
+    finished_.wait_until(lock, std::min(deadline, After(0.1)), [&] { return notices_ != seen; });
+    lock.unlock();
+  }
+}
+
+}  // namespace ridgeline::python
