@@ -17,7 +17,7 @@ struct Device {
 
   PythonQueuePair& Pair(int id) {
     const auto found = pairs.find(id);
-    if (found == pairs.end())
+    if (found == pairs.end() || !found->second.is_set_up)
       throw InvalidError("queue pair " + std::to_string(id) + " is not set up");
     return found->second;
   }
@@ -140,6 +140,7 @@ void DefineLifecycle(nb::class_<Device>& type) {
             const int size = std::max(ToInt(depth, "depth"), 0);
             PythonQueuePair* pair = &self.pairs[id];
             WithoutGil([&] { self.queues.SetUpQueuePair(id, size, [pair] { pair->Notify(); }); });
+            pair->is_set_up = true;
           },
           "queue_pair"_a.none(), "depth"_a.none() = 1024)
       .def("start", WithoutArguments<&QueueDevice::Start>)
@@ -160,8 +161,14 @@ void DefineModels(nb::class_<Device>& type) {
       .def(
           "unload_model",
           [](Device& self, nb::handle model) {
-            OnModel<&QueueDevice::UnloadModel>(self, model);
-            self.models.erase(ToInt(model, "model"));
+            // First, since another thread may then load a model that gets its id.
+            auto known = self.models.extract(ToInt(model, "model"));
+            try {
+              OnModel<&QueueDevice::UnloadModel>(self, model);
+            } catch (const Error&) {
+              self.models.insert(std::move(known));
+              throw;
+            }
           },
           "model"_a.none())
       .def(

@@ -37,10 +37,29 @@ std::vector<Tensor> InModelOrder(const ModelInfo& model, const NamedTensors& giv
   return inputs;
 }
 
+// A program's job may hold its request, and be its `user`.
+int Traverse(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(self));
+  if (!nb::inst_ready(self)) return 0;
+  const PythonRequest& request = *nb::inst_ptr<PythonRequest>(self);
+  for (const nb::object* held : {&request.feeds, &request.user, &request.outputs})
+    Py_VISIT(held->ptr());
+  return 0;
+}
+
+int Clear(PyObject* self) {
+  if (nb::inst_ready(self)) nb::inst_ptr<PythonRequest>(self)->user = nb::none();
+  return 0;
+}
+
 }  // namespace
 
 void DefineRequest(nb::module_& module) {
-  nb::class_<PythonRequest>(module, "Request", "One run of a model on a QueueDevice.")
+  static const PyType_Slot kSlots[] = {{Py_tp_traverse, reinterpret_cast<void*>(Traverse)},
+                                       {Py_tp_clear, reinterpret_cast<void*>(Clear)},
+                                       {}};
+  nb::class_<PythonRequest>(module, "Request", "One run of a model on a QueueDevice.",
+                            nb::type_slots(kSlots))
       .def(
           "__init__",
           [](PythonRequest* self, nb::handle model, nb::handle feeds, nb::handle user,

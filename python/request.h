@@ -38,6 +38,8 @@ class PythonQueuePair {
   nb::list Dequeue(QueueDevice& device, int id, size_t most, double timeout);
   void Notify();
 
+  bool is_set_up = false;
+
  private:
   // What must outlive a request's stay in the queue.
   struct Ticket {

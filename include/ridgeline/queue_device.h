@@ -130,6 +130,7 @@ class QueueDevice {
   void StartModel(int id);
   /// Waits for the requests that were accepted before, and frees its pages.
   void StopModel(int id);
+  /// It waits for them too.
   void UnloadModel(int id);
   /// Gives a stopped model the weights of a file that has the same inputs, outputs and operators.
   void UpdateModel(int id, const ModelSource& source);

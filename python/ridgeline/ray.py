@@ -1,6 +1,7 @@
 """Running a model on many machines, with Ray Data or Ray Serve. docs/ray.md is the guide."""
 
 import asyncio
+import json
 import os
 import pickle
 from collections.abc import Mapping, Sequence
@@ -87,11 +88,13 @@ class _Replica:
         return await asyncio.to_thread(lambda: self.net.run(feeds, outputs))
 
     async def __call__(self, request: Any) -> Any:
-        from starlette.responses import JSONResponse
+        from starlette.responses import JSONResponse, Response
 
         try:
             results = await self.run(_typed(self.net, await request.json()))
-            return JSONResponse({name: result.tolist() for name, result in results.items()})
+            # Unlike JSONResponse, this writes NaN.
+            text = json.dumps({name: result.tolist() for name, result in results.items()})
+            return Response(text, media_type="application/json")
         except (Error, ValueError, TypeError) as error:
             return JSONResponse({"error": str(error)}, status_code=400)
 

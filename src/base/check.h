@@ -11,6 +11,12 @@
 
 namespace ridgeline {
 
+// The C interface and the server tell it from a mistake.
+class OutOfMemoryError : public InvalidError {
+ public:
+  using InvalidError::InvalidError;
+};
+
 template <class... Args>
 [[noreturn]] void ThrowInvalid(fmt::format_string<Args...> format, Args&&... args) {
   throw InvalidError(Printable(fmt::format(format, std::forward<Args>(args)...)));

@@ -29,7 +29,8 @@ class SystemMemory final : public Allocator {
     const size_t length = bytes + kHugePage;
     void* mapping =
         mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    RIDGELINE_REQUIRE(mapping != MAP_FAILED, "out of memory: cannot allocate {} bytes", bytes);
+    if (mapping == MAP_FAILED)
+      throw OutOfMemoryError(fmt::format("out of memory: cannot allocate {} bytes", bytes));
     const auto address = reinterpret_cast<intptr_t>(mapping);
     std::byte* block = static_cast<std::byte*>(mapping) + (RoundUp(address, kHugePage) - address);
     madvise(block, bytes, MADV_HUGEPAGE);

@@ -59,6 +59,7 @@ int ModelTable::Load(const ModelSource& source, const QueueModelOptions& options
     throw NoRoomError(fmt::format("the device is configured for {} models", slots_.size()));
   slot->statistics = std::make_unique<ModelStatistics>();
   slot->model = std::make_unique<QueueModel>(options_, source, options);
+  slot->is_loaded = true;
   const auto id = static_cast<int>(slot - slots_.begin());
   Count(kLoaded, id);
   return id;
@@ -100,8 +101,12 @@ void ModelTable::Stop(int id, FunctionRef<void()> drain) {
   Count(kStopped, id);
 }
 
-void ModelTable::Unload(int id) {
-  Stopped(id).model = nullptr;
+// A request that is still waiting must not reach the next model to get this id.
+void ModelTable::Unload(int id, FunctionRef<void()> drain) {
+  Slot& slot = Stopped(id);
+  drain();
+  slot.is_loaded = false;
+  slot.model = nullptr;
   Count(kUnloaded, id);
 }
 
@@ -166,7 +171,7 @@ void ModelTable::ResetStatistic(int id) {
 
 size_t ModelTable::Serve(std::span<Request*> window) {
   Request& request = *window.front();
-  const bool is_known = request.model < slots_.size();
+  const bool is_known = request.model < slots_.size() && slots_[request.model].is_loaded;
   if (is_known) {
     Slot& slot = slots_[request.model];
     const std::lock_guard lock(slot.running);

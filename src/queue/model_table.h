@@ -1,6 +1,7 @@
 // The models of a queue device: their states, their memory and their statistics.
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <mutex>
 
@@ -18,9 +19,9 @@ class ModelTable {
 
   int Load(const ModelSource& source, const QueueModelOptions& options);
   void Start(int id);
-  // Calls `drain` once it knows that it will stop.
+  // These call `drain` once they know that they will go ahead.
   void Stop(int id, FunctionRef<void()> drain);
-  void Unload(int id);
+  void Unload(int id, FunctionRef<void()> drain);
   void Update(int id, const ModelSource& source);
   // Stops and unloads all, and frees the memory.
   void Clear();
@@ -44,7 +45,8 @@ class ModelTable {
   struct Slot {
     std::unique_ptr<QueueModel> model;
     std::unique_ptr<ModelStatistics> statistics;
-    std::mutex running;  // Held to use `runner`, or to change it.
+    std::atomic<bool> is_loaded = false;  // For the workers.
+    std::mutex running;                   // Held to use `runner`, or to change it.
     std::unique_ptr<Runner> runner;
   };
 

@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "base/check.h"
+#include "ops/control.h"
 #include "ops/random.h"
 #include "ops/shape.h"
 #include "queue/row_rules.h"
@@ -30,20 +31,23 @@ class Proof {
     }
     for (size_t i = 0; i < model_.info.outputs.size(); ++i) {
       const Tracked& output = Find(model_.graph.outputs()[i]);
-      RIDGELINE_REQUIRE(output.kind == Tracked::kRows && output.axis == 0 && output.outer == 1,
+      RIDGELINE_REQUIRE(output.kind == Tracked::kRows && output.axis == 0 && output.outer == 1 &&
+                            (!opens_ || output.fact.dims()[0] == batch_),
                         "the first axis of output '{}' is not the batch",
                         model_.info.outputs[i].name);
     }
   }
 
-  void Apply() {
-    if (!opens_) return;
+  // Returns whether it has opened the batch.
+  bool Apply() {
+    if (!opens_) return false;
     for (auto& [value, tracked] : values_) value->fact = std::move(tracked.fact);
     for (auto* side : {&model_.info.inputs, &model_.info.outputs}) {
       for (TensorInfo& tensor : *side) {
         if (tensor.shape && !tensor.shape->empty()) tensor.shape->front() = "batch";
       }
     }
+    return true;
   }
 
  private:
@@ -74,6 +78,10 @@ class Proof {
 
   void Follow(const Node& node) {
     RIDGELINE_REQUIRE(node.op->As<Random>() == nullptr, "it draws random numbers");
+    const auto* control = node.op->As<Control>();
+    RIDGELINE_REQUIRE(
+        node.op->As<Delegated>() == nullptr && (control == nullptr || control->bodies.empty()),
+        "the proof does not look inside it");
     std::vector<const Tracked*> inputs;
     std::vector<const Fact*> facts;
     for (Value* input : node.inputs) facts.push_back(&inputs.emplace_back(&Find(input))->fact);
@@ -120,15 +128,14 @@ class Proof {
 
 }  // namespace
 
-std::string OpenBatch(Model& model) {
+Batching OpenBatch(Model& model) {
   Proof proof(model);
   try {
     proof.Run();
   } catch (const Error& error) {
-    return error.what();
+    return {error.what()};
   }
-  proof.Apply();
-  return {};
+  return {"", proof.Apply()};
 }
 
 }  // namespace ridgeline::queue

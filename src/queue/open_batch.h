@@ -7,8 +7,14 @@
 
 namespace ridgeline::queue {
 
-// Returns why the rows of the inputs' first axis are not proven to give the rows of the outputs,
-// each on its own. If they are, returns nothing, and a first axis that was fixed at 1 is now open.
-std::string OpenBatch(Model& model);
+struct Batching {
+  // Why the rows of the inputs' first axis are not proven to give the rows of the outputs, each on
+  // its own. Empty if they are.
+  std::string obstacle;
+  // Whether that axis was fixed at 1. It is now open, but must have one size in all inputs.
+  bool is_opened = false;
+};
+
+Batching OpenBatch(Model& model);
 
 }  // namespace ridgeline::queue

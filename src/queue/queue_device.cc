@@ -68,6 +68,10 @@ class QueueDevice::Impl {
                                 counts.enqueued - counts.dequeued));
   }
 
+  void Drain() const {
+    for (const queue::QueuePair& pair : pairs) pair.Drain();
+  }
+
   QueueStatistics Totals() const {
     QueueStatistics sum;
     for (const queue::QueuePair& pair : pairs) {
@@ -204,14 +208,12 @@ void QueueDevice::StartModel(int id) {
 
 void QueueDevice::StopModel(int id) {
   const auto lock = impl_->Enter();
-  impl_->models.Stop(id, [&] {
-    for (const queue::QueuePair& pair : impl_->pairs) pair.Drain();
-  });
+  impl_->models.Stop(id, [&] { impl_->Drain(); });
 }
 
 void QueueDevice::UnloadModel(int id) {
   const auto lock = impl_->Enter();
-  impl_->models.Unload(id);
+  impl_->models.Unload(id, [&] { impl_->Drain(); });
 }
 
 void QueueDevice::UpdateModel(int id, const ModelSource& source) {

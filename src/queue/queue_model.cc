@@ -61,7 +61,10 @@ QueueModel::QueueModel(const Options& device, const ModelSource& source, QueueMo
   RIDGELINE_REQUIRE(options_.max_batch >= 1 && options_.max_batch <= kMostBatch,
                     "max_batch must be from 1 to {}, not {}", kMostBatch, options_.max_batch);
   runtime::RequireOnlyTensors(loaded_.model.info);
-  info_.unbatched_reason = options_.max_batch == 1 ? "max_batch is 1" : OpenBatch(loaded_.model);
+  const Batching batching =
+      options_.max_batch == 1 ? Batching{"max_batch is 1"} : OpenBatch(loaded_.model);
+  info_.unbatched_reason = batching.obstacle;
+  is_opened_ = batching.is_opened;
   info_.model = loaded_.model.info;
   FindScalings(loaded_.model, info_);
   Measure();
@@ -116,8 +119,8 @@ size_t QueueModel::OutsideBytes() const { return weights_->outside(); }
 std::unique_ptr<Runner> QueueModel::Start(const Residence& residence, ModelStatistics& statistics) {
   weights_->StartOver(residence.weights);
   const int64_t max_rows = info_.unbatched_reason.empty() ? options_.max_batch : 1;
-  auto runner =
-      std::make_unique<Runner>(Runner::Context{loaded_, device_, statistics, max_rows}, residence);
+  auto runner = std::make_unique<Runner>(
+      Runner::Context{loaded_, device_, statistics, max_rows, is_opened_}, residence);
   try {
     if (shapes_) runner->WarmUp(*shapes_, device_.warm_up);
   } catch (const InvalidError& error) {

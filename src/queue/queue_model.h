@@ -33,6 +33,7 @@ class QueueModel {
   std::shared_ptr<WeightAllocator> weights_;
   runtime::LoadedModel loaded_;
   QueueModelInfo info_;
+  bool is_opened_ = false;
   std::optional<std::vector<Shape>> shapes_;  // On which it is known to bind.
 };
 

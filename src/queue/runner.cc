@@ -90,6 +90,12 @@ void Runner::Admit(const Request& request) {
       info_.outputs.size(), request.input_count, request.output_count);
   for (size_t i = 0; i < shapes_.size(); ++i)
     runtime::ReadShape(info_.inputs[i], request.inputs[i], request.batch, shapes_[i]);
+  const auto differ = [](const Shape& a, const Shape& b) {
+    return !a.empty() && !b.empty() && a[0] != b[0];
+  };
+  RIDGELINE_REQUIRE(
+      !context_.is_opened || std::ranges::adjacent_find(shapes_, differ) == shapes_.end(),
+      "the inputs must all have the same number of rows");
 }
 
 // 0 unless each of its inputs has as many rows as the others, all like those of `shapes_`.

@@ -20,6 +20,7 @@ class Runner {
     const Options& options;
     ModelStatistics& statistics;
     int64_t max_rows;  // 1 if requests are never joined.
+    bool is_opened;    // As in Batching.
   };
 
   // Compiles the model.

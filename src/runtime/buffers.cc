@@ -64,6 +64,8 @@ int CurrentErrorCode() {
     return -EBUSY;
   } catch (const NoRoomError&) {
     return -ENOMEM;
+  } catch (const OutOfMemoryError&) {
+    return -ENOMEM;
   } catch (const std::bad_alloc&) {
     return -ENOMEM;
   } catch (const UnsupportedError&) {

@@ -22,9 +22,9 @@ auto ReportingLackOfMemory(std::string_view activity, const Work& work) {
   try {
     return work();
   } catch (const std::bad_alloc&) {
-    ThrowInvalid("out of memory while {} the model", activity);
+    throw OutOfMemoryError(fmt::format("out of memory while {} the model", activity));
   } catch (const std::length_error&) {
-    ThrowInvalid("out of memory while {} the model", activity);
+    throw OutOfMemoryError(fmt::format("out of memory while {} the model", activity));
   }
 }
 

@@ -122,7 +122,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (error == http::error::body_limit) {
       Refuse(
           Failure(413, fmt::format("a body has at most {} bytes", shared_.options.max_body_bytes)));
-    } else if (error == http::error::header_limit) {
+    } else if (error == http::error::header_limit || error == http::error::buffer_overflow) {
       Refuse(Failure(431, fmt::format("the headers have at most {} bytes", kMostHeaderBytes)));
     } else if (error.category() == make_error_code(http::error::bad_target).category() &&
                error != http::error::end_of_stream) {
@@ -179,8 +179,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
     stays_open_ = parser_ && parser_->keep_alive() && !shared_.service.is_draining;
     const bool is_head = parser_ && parser_->get().method() == http::verb::head;
     parser_.reset();
+    if (!Hold(answer.body.size()) && answer.body.size() > kReadBytes) {
+      Hold(0);
+      answer = Failure(503, "too many bytes are in flight");
+    }
     body_ = std::move(answer.body);
-    Hold(body_.size());
     const auto reason = http::obsolete_reason(static_cast<http::status>(answer.status));
     head_ = fmt::format(
         "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nConnection: {}\r\n",
@@ -220,7 +223,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   bool stays_open_ = true;
   Clock::time_point deadline_;
   size_t held_bytes_ = 0;
-  boost::beast::flat_buffer buffer_;
+  boost::beast::flat_buffer buffer_{4 * kReadBytes};  // That bounds a chunk's header too.
   std::optional<http::request_parser<http::string_body>> parser_;
   Call call_;
   std::string head_;

@@ -66,6 +66,7 @@ size_t JsonLength(const Question& question) {
 
 int StatusOf(int code) {
   if (code == -ETIMEDOUT) return 504;
+  if (code == -ENOMEM) return 503;
   return code == -EINVAL || code == -ENOTSUP || code == -ERANGE ? 400 : 500;
 }
 

@@ -262,7 +262,7 @@ TEST_F(Queues, EveryOrderingOfTheLifecycle) {
         [&] {
           // One that was accepted while its model ran is never failed by a later stop.
           Consume(0, std::exchange(queued, 0), [&](Request* request, uint64_t) {
-            EXPECT_TRUE(IsRight(request) || (request->user == 0 && request->status == -EBUSY));
+            EXPECT_TRUE(IsRight(request) || (request->user == 0 && request->status < 0));
           });
         }};
     for (int step = 0; step < 150; ++step) calls[random() % std::size(calls)]();

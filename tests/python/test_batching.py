@@ -77,8 +77,27 @@ def test_only_independent_rows_are_joined(nodes, first):
         open_device(),
     )
     feeds = [{"x": random(1 if first == 1 else 1 + seed % 3, 4, 4, seed=seed)} for seed in range(6)]
-    assert compare(device, start(device, model), load(model), feeds) == (nodes in INDEPENDENT)
-    assert bool(device.model_info(0).unbatched_reason) == (nodes in COUPLED)
+    # A fixed batch is opened only if the output's first axis is that batch.
+    joins = nodes in INDEPENDENT and (first, nodes) != (1, "y = Reshape(x, flat)")
+    assert compare(device, start(device, model), load(model), feeds) == joins
+    assert bool(device.model_info(0).unbatched_reason) != joins
+
+
+def test_an_opened_batch_has_one_size():
+    device, one = open_device(), random(1, 4)
+    model = start(device, build("s = Shape(b)  y = Expand(a, s)", {"a": one, "b": one}))
+    good, bad = run_all(device, model, [{"a": random(a, 4), "b": random(3, 4)} for a in (3, 1)])
+    assert_same(good.outputs["y"], random(3, 4))
+    assert "same number of rows" in bad.error
+
+
+def test_random_numbers_inside_a_loop_are_not_shared():
+    body = "g (int64 i, bool c) => (c, r) { r = RandomNormal<shape=[1]>() }"
+    nodes = f'n = Loop(trips, "") <body = {body}>  y = Add(x, n)'
+    device = open_device()
+    model = start(device, build(nodes, {"x": (np.float32, ["n", 1])}, constants={"trips": 1}))
+    requests = run_all(device, model, [{"x": random(1, 1)}] * 3)
+    assert len({request.outputs["y"].item() for request in requests}) == 3
 
 
 def test_a_name_proves_nothing():

@@ -1,10 +1,12 @@
 """The queue device from Python. tests/cpp/queue_test.cc has its threads and its states."""
 
 import errno
+import gc
 import os
 import re
 import subprocess
 import sys
+import weakref
 
 import ml_dtypes
 import numpy as np
@@ -112,6 +114,36 @@ def test_weights_are_updated_while_stopped():
         device.update_model(model, PRODUCT.SerializeToString())
     device.start_model(model)
     assert run_all(device, model, feeds)[0].outputs["y"][0, 0] == 512
+
+
+def test_a_waiting_request_never_reaches_the_next_model_of_its_id():
+    device = open_device()
+    spin = 'y = Loop(n, "", x) <body = g (int64 i, bool c, float[1] a) => (c, b) { b = Sin(a) }>'
+    slow = start(device, build(spin, {"n": np.array(1)}, constants={"x": np.float32([1])}))
+    old = device.load_model(PRODUCT.SerializeToString())
+    requests = [Request(slow, {"n": np.array(500_000)}), Request(old, {"x": random(1, 4)})]
+    device.enqueue_burst(0, requests)
+    device.unload_model(old)
+    assert start(device, build("y = Neg(x)", ROWS)) == old
+    device.stop()
+    assert [request.status for request in device.dequeue_burst(0)] == [0, -errno.EBUSY]
+
+
+def test_running_out_of_memory_is_no_mistake():
+    device = open_device()
+    model = start(device, build("y = ConstantOfShape(s)", {"s": np.int64([1])}))
+    assert run_all(device, model, [{"s": np.int64([2**45])}])[0].status == -errno.ENOMEM
+
+
+def test_a_request_in_a_cycle_is_collected():
+    class Job:
+        pass
+
+    job = Job()
+    job.request, alive = Request(0, {}, user=job), weakref.ref(job)
+    del job
+    gc.collect()
+    assert alive() is None
 
 
 def places(device):

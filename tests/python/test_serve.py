@@ -209,6 +209,7 @@ def test_http_as_clients_really_speak_it(server):
 def test_limits_on_a_request(server):
     assert server.ask(INFER, b" " * (2 << 20))[0] == 413
     assert server.ask(INFER, iter([b" " * (1 << 19)] * 4))[0] == 413
+    assert server.ask(INFER, b"1;a=" + b"x" * 200_000, Transfer_Encoding="chunked")[0] == 431
     assert server.ask("/v2", Long="x" * 20000)[0] == 431
     assert server.ask(INFER, b"x", Content_Encoding="gzip")[0] == 415
     assert server.ask("/v2", Host="attacker.example")[0] == 403
