@@ -1,9 +1,7 @@
 #include "request.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <chrono>
-#include <cstring>
 
 #include "arguments.h"
 
@@ -15,23 +13,25 @@ using Clock = std::chrono::steady_clock;
 
 constexpr uint16_t kNoModel = UINT16_MAX;
 constexpr double kMostSeconds = 1e9;
+constexpr size_t kMostPooled = 4096;
 
 Clock::time_point After(double seconds) {
   return Clock::now() + std::chrono::round<Clock::duration>(
                             std::chrono::duration<double>(std::min(seconds, kMostSeconds)));
 }
 
-std::vector<Tensor> InModelOrder(const ModelInfo& model, const NamedTensors& given) {
+std::vector<Tensor> InModelOrder(const ModelInfo& model, NamedTensors&& given) {
   std::vector<Tensor> inputs;
   inputs.reserve(model.inputs.size());
   for (const TensorInfo& input : model.inputs) {
-    const Tensor& tensor = given.Get(input.name);
+    auto& tensor = const_cast<Tensor&>(given.Get(input.name));
     if (tensor.type() != input.type) {
       throw InvalidError(Printable("input '" + input.name + "' must have type " +
                                    std::string(NameOf(input.type)) + ", not " +
                                    std::string(NameOf(tensor.type()))));
     }
-    inputs.push_back(tensor.To(nullptr).Contiguous());
+    const bool is_ready = tensor.memory() == nullptr && tensor.layout().IsRowMajor();
+    inputs.push_back(is_ready ? std::move(tensor) : tensor.To(nullptr).Contiguous());
   }
   if (given.size() > inputs.size()) throw InvalidError("the feeds have a name that is no input");
   return inputs;
@@ -83,7 +83,7 @@ void DefineRequest(nb::module_& module) {
 
 PythonQueuePair::Ticket::~Ticket() {
   if (native != nullptr) pool->Give(native);
-  if (request.is_valid()) nb::cast<PythonRequest&>(request).is_queued = false;
+  if (request.is_valid()) nb::inst_ptr<PythonRequest>(request)->is_queued = false;
 }
 
 // A fork may have caught a worker in the middle of a request, which must then be left as it is.
@@ -97,7 +97,7 @@ void PythonQueuePair::TakeFromPool(Ticket& ticket) {
   const size_t buffers =
       model != nullptr ? std::max(model->inputs.size(), model->outputs.size()) : 0;
   if (pool_ != nullptr && buffers <= pool_buffers_ && (ticket.native = pool_->Take()) == nullptr)
-    pool_size_ *= 2;
+    pool_size_ = std::min(2 * pool_size_, kMostPooled);
   if (ticket.native == nullptr) {
     pool_buffers_ = std::max(pool_buffers_, buffers);
     pool_ = std::make_shared<RequestPool>(pool_size_, pool_buffers_, pool_buffers_);
@@ -125,9 +125,7 @@ std::unique_ptr<PythonQueuePair::Ticket> PythonQueuePair::Prepare(nb::handle obj
   native.model = ticket->problem.empty() ? request.model : kNoModel;
   if (!ticket->problem.empty()) return ticket;
   native.flags = RIDGELINE_ALLOCATE_OUTPUTS;
-  if (request.timeout)
-    native.deadline_ns =
-        std::chrono::nanoseconds(After(*request.timeout).time_since_epoch()).count();
+  if (request.timeout) native.deadline_ns = ToNanoseconds(After(*request.timeout));
   ticket->output_shapes.resize(ticket->model->outputs.size() * kMaxRank + 1);
   for (size_t i = 0; i < ticket->inputs.size(); ++i) {
     const Tensor& input = ticket->inputs[i];
@@ -163,13 +161,16 @@ void PythonQueuePair::Finish(Ticket& ticket) {
   request.error = ticket.problem.empty() ? native.error : ticket.problem;
   request.outputs = nb::none();
   if (native.status < 0) return;
+  // The arrays keep the request out of its pool, and with it their memory.
+  const std::shared_ptr<Request> owner(std::exchange(ticket.native, nullptr),
+                                       [pool = ticket.pool](Request* done) { pool->Give(done); });
   nb::dict outputs;
   for (size_t i = 0; i < ticket.model->outputs.size(); ++i) {
     const RidgelineBuffer& buffer = native.outputs[i];
     const TensorInfo& declared = ticket.model->outputs[i];
-    const Tensor copy(declared.type, Shape(buffer.shape, buffer.shape + buffer.rank));
-    std::memcpy(copy.raw_data(), buffer.data, std::min(buffer.needed, copy.layout().bytes()));
-    outputs[FromText(declared.name)] = ToArray(copy);
+    Layout layout =
+        Layout::RowMajor(declared.type, Shape(buffer.shape, buffer.shape + buffer.rank));
+    outputs[FromText(declared.name)] = ToArray(Tensor(std::move(layout), buffer.data, owner));
   }
   request.outputs = outputs;
 }

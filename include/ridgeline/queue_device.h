@@ -2,6 +2,7 @@
 /// Queues of requests, for programs that cannot block or allocate. docs/queues.md is the guide.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -21,6 +22,11 @@
 namespace ridgeline {
 
 using Request = RidgelineRequest;
+
+/// A time as a request's `deadline_ns` has it.
+inline uint64_t ToNanoseconds(std::chrono::steady_clock::time_point time) {
+  return std::chrono::duration_cast<std::chrono::nanoseconds>(time.time_since_epoch()).count();
+}
 
 /// A fixed number of requests. Many threads may use it, and it takes no lock.
 class RequestPool {

@@ -13,9 +13,7 @@ namespace {
 
 constexpr size_t kMostRowLimits = 4096;
 
-uint64_t Now() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
+uint64_t Now() { return ToNanoseconds(std::chrono::steady_clock::now()); }
 
 bool IsLate(const Request& request, uint64_t now) {
   return request.deadline_ns != 0 && request.deadline_ns < now;

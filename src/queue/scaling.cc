@@ -31,7 +31,8 @@ T Convert(float value, Scaling scaling, size_t& misfits) {
     using Limits = std::numeric_limits<T>;
     // Wide enough for every integer of 64 bits plus a zero point.
     using Wide = std::conditional_t<sizeof(T) < 8, double, long double>;
-    const Wide exact = (std::isnan(scaled) ? 0 : std::rint(scaled)) + Wide(scaling.zero_point);
+    const Wide exact =
+        (std::isnan(scaled) ? 0 : std::rint(scaled)) + static_cast<Wide>(scaling.zero_point);
     const Wide clamped = std::clamp<Wide>(exact, Limits::min(), Limits::max());
     misfits += clamped != exact || std::isnan(scaled) ? 1 : 0;
     return static_cast<T>(clamped);

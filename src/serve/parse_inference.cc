@@ -67,7 +67,7 @@ bool Convert(dom::element element, T& value) {
   } else {
     double wide = 0;
     const bool is_number = element.get(wide) == simdjson::SUCCESS;
-    value = T(static_cast<std::conditional_t<sizeof(T) == 8, double, float>>(wide));
+    value = static_cast<T>(static_cast<std::conditional_t<sizeof(T) == 8, double, float>>(wide));
     return is_number;
   }
 }
@@ -77,7 +77,7 @@ template <class T>
 void Flatten(dom::array list, std::span<char>& room) {
   for (const dom::element element : list) {
     if (element.is_array()) {
-      Flatten<T>(dom::array(element), room);
+      Flatten<T>(element.get_array().value_unsafe(), room);
       continue;
     }
     T value{};

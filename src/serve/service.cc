@@ -171,8 +171,7 @@ std::optional<Answer> Service::Infer(const Question& question, Call& call) {
   const auto asked = static_cast<double>(call.inference.timeout_microseconds) * 1e-6;
   const double seconds =
       asked > 0 ? std::min(asked, options_.timeout_seconds) : options_.timeout_seconds;
-  request->deadline_ns = std::chrono::nanoseconds(call.start.time_since_epoch()).count() +
-                         static_cast<uint64_t>(seconds * 1e9);
+  request->deadline_ns = ToNanoseconds(call.start) + static_cast<uint64_t>(seconds * 1e9);
   request->model = call.model;
   request->flags = RIDGELINE_ALLOCATE_OUTPUTS;
   request->user = reinterpret_cast<uintptr_t>(&call);

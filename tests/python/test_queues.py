@@ -94,6 +94,18 @@ def test_a_bad_request_fails_alone_and_keeps_its_place():
     device.close()
 
 
+def test_results_outlive_later_requests_and_the_device():
+    device = open_device()
+    model = start(device, PRODUCT)
+    bursts = [[{"x": random(1, 4, seed=50 * i + j)} for j in range(50)] for i in range(4)]
+    kept = [
+        (r.feeds["x"], r.outputs["y"]) for feeds in bursts for r in run_all(device, model, feeds)
+    ]
+    del device
+    for x, y in kept:
+        assert_same(y, x @ W)
+
+
 def test_shapes_that_depend_on_the_data():
     device = open_device()
     model = start(device, build("a = Relu(x)  b = NonZero(a)  y = Neg(b)", ROWS))
