@@ -25,9 +25,9 @@ class EngineError(Exception):
     """An engine raised an error or crashed."""
 
 
-def memory_bytes(field: str) -> int:
+def memory_bytes(field: str, process: int | str = "self") -> int:
     """Read /proc, because `getrusage` carries the parent's peak across fork and exec."""
-    lines = Path("/proc/self/status").read_text().splitlines()
+    lines = Path(f"/proc/{process}/status").read_text().splitlines()
     return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(f"{field}:"))
 
 

@@ -126,14 +126,10 @@ std::unique_ptr<PythonQueuePair::Ticket> PythonQueuePair::Prepare(nb::handle obj
   if (!ticket->problem.empty()) return ticket;
   native.flags = RIDGELINE_ALLOCATE_OUTPUTS;
   if (request.timeout) native.deadline_ns = ToNanoseconds(After(*request.timeout));
-  ticket->output_shapes.resize(ticket->model->outputs.size() * kMaxRank + 1);
+  ticket->output_shapes.resize(ticket->model->outputs.size() * kMaxRank);
   for (size_t i = 0; i < ticket->inputs.size(); ++i) {
     const Tensor& input = ticket->inputs[i];
-    // A null shape would mean the declared one.
-    auto* shape = input.rank() > 0 ? const_cast<int64_t*>(input.shape().data())
-                                   : &ticket->output_shapes.back();
-    native.inputs[i] = {input.raw_data(), input.layout().bytes(), shape,
-                        static_cast<int32_t>(input.rank())};
+    native.inputs[i] = InputBuffer(input.raw_data(), input.layout().bytes(), input.shape());
   }
   for (size_t i = 0; i < ticket->model->outputs.size(); ++i)
     native.outputs[i].shape = &ticket->output_shapes[i * kMaxRank];

@@ -1,9 +1,6 @@
 import os
-from pathlib import Path
 
-import ridgeline
+from built import BUILD
 
 # Not the user's own.
-os.environ.setdefault(
-    "RIDGELINE_CACHE_DIR", str(Path(ridgeline.__file__).parents[2] / "kernel-cache")
-)
+os.environ.setdefault("RIDGELINE_CACHE_DIR", str(BUILD / "kernel-cache"))

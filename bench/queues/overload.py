@@ -3,16 +3,11 @@
 import asyncio
 import time
 from collections import Counter
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from bench.cache import model_path
 from bench.queues.serving import CASE, encode, load, serving
-
-
-def resident_mebibytes(process: int) -> float:
-    lines = Path(f"/proc/{process}/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith("VmRSS")) / 1024
+from bench.worker import memory_bytes
 
 
 async def post(url: str, body: bytes, headers: dict[str, str]) -> str:
@@ -48,7 +43,10 @@ def records(stretches: int = 4, seconds: int = 5) -> list[dict[str, str]]:
         for _ in range(stretches):
             floods.append(await flood(url, encode(case.inputs(), binary=True), rate, seconds))
             rows.append(
-                {"Seconds": str(len(floods) * seconds), "MiB": f"{resident_mebibytes(process):.0f}"}
+                {
+                    "Seconds": str(len(floods) * seconds),
+                    "MiB": f"{memory_bytes('VmRSS', process) / 2**20:.0f}",
+                }
             )
         for row, tasks in zip(rows, floods, strict=True):
             statuses = Counter(await asyncio.gather(*tasks))

@@ -28,6 +28,14 @@ inline uint64_t ToNanoseconds(std::chrono::steady_clock::time_point time) {
   return std::chrono::duration_cast<std::chrono::nanoseconds>(time.time_since_epoch()).count();
 }
 
+/// An input of that shape, which must outlive it. The device only reads both.
+inline RidgelineBuffer InputBuffer(const void* data, size_t bytes, const Shape& shape) {
+  static constexpr int64_t kNoSizes = 0;  // A scalar's; a null shape would mean the declared one.
+  return {const_cast<void*>(data), bytes,
+          const_cast<int64_t*>(shape.empty() ? &kNoSizes : shape.data()),
+          static_cast<int32_t>(shape.size())};
+}
+
 /// A fixed number of requests. Many threads may use it, and it takes no lock.
 class RequestPool {
  public:

@@ -11,19 +11,12 @@ namespace {
 
 size_t Padded(size_t bytes) { return RoundUp(bytes, Allocator::kAlignment); }
 
-std::vector<std::string> NamesOf(const std::vector<TensorInfo>& tensors) {
-  std::vector<std::string> names;
-  names.reserve(tensors.size());
-  for (const TensorInfo& tensor : tensors) names.push_back(tensor.name);
-  return names;
-}
-
 }  // namespace
 
 Executor::Executor(runtime::LoadedModel& loaded, std::span<std::byte> scratch)
     : loaded_(loaded),
       scratch_(scratch),
-      plan_(loaded.environment, loaded.model.graph.outputs(), NamesOf(loaded.model.info.outputs)),
+      plan_(loaded.environment),
       results_(loaded.model.info.outputs.size()) {}
 
 void Executor::Clear() {

@@ -144,6 +144,12 @@ std::vector<Tensor> RunDynamicStage(const Stage& stage, const ControlStep* contr
 
 }  // namespace
 
+std::vector<std::string> OutputNames(const ModelInfo& info) {
+  std::vector<std::string> names;
+  for (const TensorInfo& output : info.outputs) names.push_back(output.name);
+  return names;
+}
+
 Plan::Plan(const PlanEnvironment& environment, Graph graph, bool is_body)
     : environment_(environment), program_(Build(environment, std::move(graph), is_body)) {
   for (const Stage& stage : program_.stages) {
@@ -173,6 +179,9 @@ Plan::Plan(const PlanEnvironment& environment, std::span<Value* const> outputs,
     }
   }
 }
+
+Plan::Plan(const PlanEnvironment& environment)
+    : Plan(environment, environment.model.graph.outputs(), OutputNames(environment.model.info)) {}
 
 Plan::~Plan() = default;
 

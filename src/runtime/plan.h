@@ -33,9 +33,13 @@ struct PlanEnvironment {
   WorkspacePool& workspaces;
 };
 
+std::vector<std::string> OutputNames(const ModelInfo& info);
+
 // The part of a model that some of its tensors need: optimised, placed, compiled and staged.
 class Plan {
  public:
+  // Computes the model's own outputs.
+  explicit Plan(const PlanEnvironment& environment);
   // Computes the values `outputs` of the model's graph, as results called `names`.
   Plan(const PlanEnvironment& environment, std::span<Value* const> outputs,
        std::vector<std::string> names);

@@ -13,12 +13,6 @@ namespace {
 // Few, since each plan has its own packed weights.
 constexpr size_t kOtherPlans = 4;
 
-std::vector<std::string> OutputNames(const ModelInfo& info) {
-  std::vector<std::string> names;
-  for (const TensorInfo& output : info.outputs) names.push_back(output.name);
-  return names;
-}
-
 std::vector<std::string> Sorted(std::vector<std::string> names) {
   std::ranges::sort(names);
   return names;
@@ -53,8 +47,7 @@ NamedTensors Reorder(NamedTensors results, const std::vector<std::string>& names
 PlanCache::PlanCache(const PlanEnvironment& environment)
     : environment_(environment),
       sorted_default_names_(Sorted(OutputNames(environment.model.info))),
-      default_plan_(std::make_shared<const Plan>(environment, environment.model.graph.outputs(),
-                                                 OutputNames(environment.model.info))),
+      default_plan_(std::make_shared<const Plan>(environment)),
       others_(kOtherPlans) {}
 
 NamedTensors PlanCache::Run(const NamedTensors& inputs, const RunOptions& options,

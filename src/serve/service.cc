@@ -87,7 +87,7 @@ Service::Service(const ServerOptions& options)
   for (int id = 0; id < count; ++id) {
     device_.SetUpQueuePair(id, options.queue_depth, [this, id] { Collect(id); });
     device_.LoadModel(options.models[id].source, options.models[id].options);
-    models_.emplace_back(names_[id], device_.DescribeModel(id).model, options.queue_depth);
+    models_.emplace_back(device_.DescribeModel(id).model, options.queue_depth);
   }
   for (int id = 0; id < count; ++id) device_.StartModel(id);
   device_.Start();
@@ -141,8 +141,9 @@ std::optional<Answer> Service::Route(const Question& question, std::span<const s
     return Failure(404, "there is no such route");
   if (question.method != (infers ? "POST" : "GET"))
     return Failure(405, infers ? "use POST" : "use GET");
-  if (path.empty()) return Answer{200, MetadataJson(model.name, model.info)};
-  if (!infers) return Answer{200, fmt::format(R"({{"name":{},"ready":true}})", Quoted(model.name))};
+  if (path.empty()) return Answer{200, MetadataJson(names_[call.model], model.info)};
+  if (!infers)
+    return Answer{200, fmt::format(R"({{"name":{},"ready":true}})", Quoted(names_[call.model]))};
   return Infer(question, call);
 }
 
@@ -159,12 +160,9 @@ std::optional<Answer> Service::Infer(const Question& question, Call& call) {
     return Counted(
         call, Failure(dynamic_cast<const Error*>(&error) != nullptr ? 400 : 503, error.what()));
   }
-  static int64_t no_sizes = 0;  // A null shape would mean the declared one.
   for (size_t i = 0; i < call.inference.inputs.size(); ++i) {
-    Inference::Input& input = call.inference.inputs[i];
-    request->inputs[i] = {const_cast<char*>(input.bytes.data()), input.bytes.size(),
-                          input.shape.empty() ? &no_sizes : input.shape.data(),
-                          static_cast<int32_t>(input.shape.size())};
+    const Inference::Input& input = call.inference.inputs[i];
+    request->inputs[i] = InputBuffer(input.bytes.data(), input.bytes.size(), input.shape);
   }
   for (size_t i = 0; i < model.info.outputs.size(); ++i)
     request->outputs[i].shape = &call.output_shapes[i * kMaxRank];
@@ -196,8 +194,8 @@ Answer Service::Finish(Call& call) {
   try {
     if (request.status < 0) {
       answer = Failure(StatusOf(request.status), request.error);
-    } else if (const size_t length =
-                   WriteResponse(model.name, model.info, call.inference, request, answer.body);
+    } else if (const size_t length = WriteResponse(names_[call.model], model.info, call.inference,
+                                                   request, answer.body);
                std::ranges::any_of(call.inference.outputs, &Inference::Output::is_binary)) {
       answer.json_length = length;
       answer.type = "application/octet-stream";

@@ -59,12 +59,9 @@ class Service {
 
  private:
   struct Model {
-    Model(std::string name, ModelInfo info, size_t depth)
-        : name(std::move(name)),
-          info(std::move(info)),
-          pool(depth, this->info.inputs.size(), this->info.outputs.size()) {}
+    Model(ModelInfo info, size_t depth)
+        : info(std::move(info)), pool(depth, this->info.inputs.size(), this->info.outputs.size()) {}
 
-    std::string name;
     ModelInfo info;
     RequestPool pool;
   };

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 import ridgeline
+from built import BUILD
 
 ROOT = Path(__file__).parents[2]
-BUILD = Path(ridgeline.__file__).parents[2]
 MODEL = ROOT / "examples/fashion_mnist/model.onnx"
 
 PYTHON_USER = """
