@@ -164,3 +164,22 @@ def test_plain_kernels_in_slices(images):
     feeds["which"][-1] = images
     with pytest.raises(ridgeline.InvalidError, match="RoiAlign"):
         load(build(nodes, feeds), threads=3).run(feeds)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize(("batch", "rows"), [((), 13), ((), 256), ((3,), 40)])
+def test_products_that_pack_each_panel_as_they_go(batch, rows, order):
+    w = np.asarray(random(2100, 150), order=order) * np.ones((*batch, 1, 1), np.float32)
+    feeds = {"x": random(*batch, rows, 2100), "w": w, "b": random(150)}
+    compare("h = MatMul(x, w) s = Add(h, b) y = Relu(s)", feeds, snr=100)
+
+
+@pytest.mark.parametrize("op", ["ReduceSum", "ReduceMean", "ReduceMax"])
+@pytest.mark.parametrize("length", [1 << 18, (1 << 18) + 5])
+def test_a_long_row_is_shared_between_threads(op, length):
+    compare(f"y = {op}(x, axes)", {"x": random(2, length) + 1}, {"axes": np.array([1])}, snr=100)
+
+
+def test_a_copy_past_the_caches():
+    feeds = {"x": np.arange((8 << 20) + 3, dtype=np.float32)}
+    assert np.array_equal(load(build("y = Identity(x)", feeds)).run(feeds)["y"], feeds["x"])

@@ -12,6 +12,7 @@ constexpr int64_t kFloat = sizeof(float);
 constexpr int64_t kTasksPerThread = 2;
 // With fewer rows than this, a thread cannot hide the reading of all of `b`.
 constexpr int64_t kRowsWorthAThread = 32;
+constexpr int64_t kMaxRowsOfOwnPanels = 256;
 
 }  // namespace
 
@@ -38,7 +39,7 @@ void MultiplyBlock(const Simd& simd, const float* a, int64_t a_stride, const flo
 }
 
 Contraction::Contraction(const Machine& machine, BindContext& context, const PackedWeights& weights,
-                         ContractionShape shape, BoundTail tail)
+                         ContractionShape shape, BoundTail tail, const Layout* unpacked)
     : machine_(machine),
       narrow_(weights.narrow),
       shape_(std::move(shape)),
@@ -48,11 +49,19 @@ Contraction::Contraction(const Machine& machine, BindContext& context, const Pac
       panels_(CeilDivide(shape_.columns, machine.simd.panel_columns)) {
   shape_.MergeRows();
   CutDepth(weights);
+  // Where one task has all the rows, no panel is packed twice, and each stays in one core's cache.
+  if (unpacked != nullptr && rows_ <= kMaxRowsOfOwnPanels &&
+      (unpacked->strides.back() == 1 || unpacked->strides.end()[-2] == 1) &&
+      std::ssize(shape_.products) * panels_ >= machine.pool.threads()) {
+    unpacked_ = *unpacked;
+  }
   CutTasks(weights.fixed ? sizeof(int16_t) : sizeof(float));
   const int64_t block_rows = BlockRows();
   const int threads = parallel_ ? machine.pool.threads() : 1;
   KernelWork* profiled = shape_.profiled ? context.ProfiledWork() : nullptr;
-  if (weights.fixed) {
+  if (unpacked_) {
+    panel_ = {context, depth_blocks_[0].segment_length * machine.simd.panel_columns, threads};
+  } else if (weights.fixed) {
     prepared_rows_ = {
         context, FixedRows::Size(machine.simd.lanes, block_rows, depth_blocks_[0].segment_length),
         threads};
@@ -130,7 +139,10 @@ void Contraction::CutTasks(int64_t element_size) {
   parallel_ = threads > 1;
   cold_ = parallel_ || products * rows_ * shape_.columns * kFloat > machine_.l2_bytes / 4;
   const int64_t wanted = parallel_ ? CeilDivide(threads * kTasksPerThread, products) : 1;
-  if (wanted > 1 && rows_ < kRowsWorthAThread * threads && panels_ >= threads) {
+  if (unpacked_) {
+    row_blocks_ = 1;
+    chunks_ = std::min(panels_, wanted);
+  } else if (wanted > 1 && rows_ < kRowsWorthAThread * threads && panels_ >= threads) {
     column_groups_ = threads;
     chunks_ = std::min(panels_ / threads, CeilDivide(wanted, threads * row_blocks_));
   } else if (wanted > 1) {
@@ -225,6 +237,27 @@ void Contraction::QueueRows(const float* a, const Rectangle& area, const DepthBl
   if (block.start == 0 && extent <= area.rows * depth_) queue.Add(first, 1, 0, extent, false);
 }
 
+const float* Contraction::PackPanel(const float* b, int64_t matrix, const DepthBlock& block,
+                                    int64_t column, float* panel) const {
+  const Simd& simd = machine_.simd;
+  const int64_t row_stride = unpacked_->strides.end()[-2];
+  const int64_t column_stride = unpacked_->strides.back();
+  const int64_t columns = std::min(simd.panel_columns, shape_.columns - column);
+  const int64_t width = RoundUp(columns, simd.lanes);
+  b += OffsetOf(matrix, std::span(unpacked_->shape).first(unpacked_->rank() - 2),
+                unpacked_->strides) +
+       block.start * row_stride + column * column_stride;
+  if (column_stride == 1) {
+    for (int64_t row = 0; row < block.segment_length; ++row) {
+      std::copy_n(b + row * row_stride, columns, panel + row * width);
+    }
+  } else {
+    simd.transpose(kFloat, reinterpret_cast<const std::byte*>(b), column_stride,
+                   reinterpret_cast<std::byte*>(panel), width, columns, block.segment_length);
+  }
+  return panel;
+}
+
 // Balances or quantises the product's rows into `memory`, if the form of `b` needs that.
 void Contraction::PrepareRows(FixedProduct& product, const PackedWeights& weights, int64_t matrix,
                               const DepthBlock& block, float* memory, RowTerms* terms) const {
@@ -270,7 +303,8 @@ void Contraction::RunTask(const Invocation& invocation, const float* a, const fl
   const Simd& simd = machine_.simd;
   const Rectangle& area = task.area;
   const int64_t padded_columns = RoundUp(shape_.columns, simd.lanes);
-  const auto panel_at = [&](int64_t column, const DepthBlock& block) {
+  const auto panel_at = [&](int64_t column, const DepthBlock& block) -> const float* {
+    if (unpacked_) return panel_.In(invocation, thread);
     if (weights.fixed) return weights.fixed->Panel(column, block.start, area.product.b_index);
     if (weights.coded) return packed_b + column * weights.coded->ColumnSize();
     return packed_b + (area.product.b_index * padded_columns + column) * depth_ +
@@ -297,7 +331,9 @@ void Contraction::RunTask(const Invocation& invocation, const float* a, const fl
          column += simd.panel_columns) {
       const int64_t next = column + simd.panel_columns;
       const int64_t output_column = area.product.first_column + column;
-      product.b = panel_at(column, block);
+      product.b = unpacked_ ? PackPanel(packed_b, area.product.b_index, block, column,
+                                        panel_.In(invocation, thread))
+                            : panel_at(column, block);
       product.next_b = next < area.end_column ? panel_at(next, block)
                        : !last                ? panel_at(area.first_column, (&block)[1])
                                : panel_at(next < shape_.columns ? next : 0, depth_blocks_[0]);

@@ -24,8 +24,12 @@ void MultiplyBlock(const Simd& simd, const float* a, int64_t a_stride, const flo
 class Contraction {
  public:
   // No size may be zero but the segments' length. `weights` gives the form of a constant `b`.
+  // With `unpacked`, the layout of a `b` that is not constant, tasks may pack their own panels.
   Contraction(const Machine& machine, BindContext& context, const PackedWeights& weights,
-              ContractionShape shape, BoundTail tail);
+              ContractionShape shape, BoundTail tail, const Layout* unpacked = nullptr);
+
+  // If so, Run takes `b` itself.
+  bool packs_panels() const { return unpacked_.has_value(); }
 
   // Writes the invocation's output. `weights` may be any with the shape and form of those, and
   // `packed_b` is their data, if they have any.
@@ -75,6 +79,8 @@ class Contraction {
                    const DepthBlock& block, float* memory, RowTerms* terms) const;
   void MultiplyPanel(FixedProduct& product, const PackedWeights& weights, const DepthBlock& block,
                      int64_t column) const;
+  const float* PackPanel(const float* b, int64_t matrix, const DepthBlock& block, int64_t column,
+                         float* panel) const;
   void QueueRows(const float* a, const Rectangle& area, const DepthBlock& block,
                  PrefetchQueue& queue) const;
   void RunTask(const Invocation& invocation, const float* a, const float* packed_b,
@@ -98,6 +104,8 @@ class Contraction {
   bool cold_ = false;
   bool streams_a_ = false;        // Whether `a` is too large to be in the second cache already.
   Scratch<float> prepared_rows_;  // Balanced or quantised.
+  std::optional<Layout> unpacked_;
+  Scratch<float> panel_;
 };
 
 }  // namespace ridgeline::cpu

@@ -21,6 +21,8 @@ namespace ridgeline {
 namespace cpu {
 namespace {
 
+constexpr size_t kBytesBeyondCaches = size_t{32} << 20;
+
 // Each of these says what a kernel lacks for this node, or gives null.
 
 const char* NoLimit(const Node& /*node*/) { return nullptr; }
@@ -192,6 +194,15 @@ class CpuDevice final : public Device {
   }
 
   BoundKernel BindCopy(const Layout& from, const Layout& to) const override {
+    const Axes order = MemoryOrder(to);
+    if (to.bytes() >= kBytesBeyondCaches && IsDenseIn(from, order) && IsDenseIn(to, order)) {
+      return [this, bytes = static_cast<int64_t>(to.bytes())](const Invocation& invocation) {
+        machine_.ForRanges(bytes, 1, [&](int64_t begin, int64_t end, int /*thread*/) {
+          machine_.simd.stream(invocation.inputs[0] + begin, invocation.outputs[0] + begin,
+                               end - begin);
+        });
+      };
+    }
     return [this,
             copy = StridedCopy(from, to, machine_.simd.transpose)](const Invocation& invocation) {
       machine_.Copy(copy, invocation.inputs[0], invocation.outputs[0]);

@@ -36,7 +36,12 @@ class MatMulKernel final : public HeadKernel {
     }
     const Layout b = context.Input(1);
     Contraction contraction(machine_, context, packed_, DescribeProducts(a, b.shape, shape),
-                            std::move(tail));
+                            std::move(tail), packed_.data ? nullptr : &b);
+    if (contraction.packs_panels()) {
+      return [contraction = std::move(contraction)](const Invocation& invocation) {
+        contraction.Run(invocation, invocation.Input<float>(0), invocation.Input<float>(1), {});
+      };
+    }
     if (packed_.data && b.rank() == 2) {
       BandOffer& offer = contraction.OfferBands(context, packed_, 1);
       if (a.IsRowMajor()) offer.ReadByRows(0);

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/type_dispatch.h"
 #include "devices/cpu/kernels.h"
 #include "devices/cpu/sections.h"
 #include "devices/cpu/simd/reduce.h"
@@ -18,6 +19,8 @@ namespace {
 
 // Rows of up to this many elements are faster to transpose than to reduce across the lanes.
 constexpr int64_t kShortRow = 16;
+constexpr int64_t kLongRow = 1 << 18;
+constexpr int64_t kRowParts = 32;
 constexpr double kElementCycles = 1.0 / 8;
 
 std::optional<Reduction> ReductionOf(const Reduce& op) {
@@ -63,6 +66,11 @@ struct Pass {
                                  out(outer * inner + column));
           });
     }
+    if (splits_rows) {
+      for (int64_t row = 0; row < sections.outer; ++row)
+        RunInParts(machine, in(row * reduced), out(row));
+      return;
+    }
     const double cycles = 2 + static_cast<double>(reduced) * kElementCycles;
     machine.ForRanges(sections.outer, cycles, [&](int64_t begin, int64_t end, int /*thread*/) {
       if (reduced > kShortRow)
@@ -74,11 +82,36 @@ struct Pass {
     });
   }
 
+  // The parts depend on the length alone, so the result is the same for any number of threads.
+  void RunInParts(const Machine& machine, const std::byte* row, std::byte* result) const {
+    alignas(64) std::byte totals[kRowParts * sizeof(double)];
+    const double cycles = static_cast<double>(sections.reduced) / kRowParts * kElementCycles;
+    machine.ForRanges(kRowParts, cycles, [&](int64_t begin, int64_t end, int /*thread*/) {
+      for (int64_t part = begin; part < end; ++part) {
+        const int64_t start = PartStart(sections.reduced, kRowParts, part);
+        kernels->each_row(row + start * result_size, 1,
+                          PartStart(sections.reduced, kRowParts, part + 1) - start,
+                          totals + part * result_size);
+      }
+    });
+    kernels->each_row(totals, 1, kRowParts, result);
+  }
+
   Sections sections;
   const ReduceKernels* kernels;
-  int64_t result_size;        // Of an element.
+  int64_t result_size;  // Of an element.
+  bool splits_rows = false;
   Scratch<std::byte> result;  // Unless it is the last pass.
 };
+
+// Whether there are too few rows for the threads, and the reduction of parts gives the whole's.
+bool SplitsRows(const Reduce& op, const Sections& sections, DataType type) {
+  return sections.outer < kRowParts && sections.reduced >= kLongRow &&
+         (op.kind != Reduce::Kind::kMean || (IsFloat(type) && sections.reduced % kRowParts == 0));
+}
+bool SplitsRows(const ArgExtreme& /*op*/, const Sections& /*sections*/, DataType /*type*/) {
+  return false;
+}
 
 // `shape`, with the innermost run of axes that `target` reduces made 1.
 Shape AfterOnePass(Shape shape, const Shape& target, const Axes& order) {
@@ -107,6 +140,7 @@ BoundKernel BindReduction(const Machine& machine, const CoreOp& op, size_t /*inp
     Shape kept = AfterOnePass(layout.shape, output.shape, order);
     passes.push_back({Sections(layout, kept, order), FindKernels(machine.simd, op, layout.type),
                       static_cast<int64_t>(SizeOf(output.type))});
+    passes.back().splits_rows = SplitsRows(op, passes.back().sections, layout.type);
     layout.shape = std::move(kept);
   } while (layout.shape != output.shape);
   return [&machine, passes = std::move(passes)](const Invocation& invocation) {

@@ -175,6 +175,8 @@ struct Simd {
   void (*balance_rows)(const RowBlock& block, float* out, RowTerms* terms);
 
   StridedCopy::Transposer transpose;
+  // As memcpy, but past the caches, which spares reading what it overwrites.
+  void (*stream)(const std::byte* from, std::byte* to, int64_t bytes);
 
   // The loop for `function` where its last argument is float32, or null if there is none.
   BlockFunction (*find_block_function)(Function function);

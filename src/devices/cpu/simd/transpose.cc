@@ -3,6 +3,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "devices/cpu/simd/transpose.cc"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 
 #include <bit>
@@ -167,6 +168,19 @@ void TransposeBlock(int64_t size, const std::byte* from, int64_t from_stride, st
        : Transpose<uint64_t>)({from, from_stride * size, to, to_stride * size, rows, columns});
 }
 
+void Stream(const std::byte* from, std::byte* to, int64_t bytes) {
+  constexpr int64_t kBytes = kLanesOf<uint8_t>;
+  const hn::ScalableTag<uint8_t> tag;
+  int64_t done = std::min<int64_t>(bytes, -reinterpret_cast<uintptr_t>(to) % 64);
+  std::memcpy(to, from, done);
+  for (; done + kBytes <= bytes; done += kBytes) {
+    hn::Stream(hn::LoadU(tag, reinterpret_cast<const uint8_t*>(from + done)), tag,
+               reinterpret_cast<uint8_t*>(to + done));
+  }
+  hwy::FlushStream();
+  std::memcpy(to + done, from + done, bytes - done);
+}
+
 }  // namespace
 }  // namespace ridgeline::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -174,4 +188,5 @@ HWY_AFTER_NAMESPACE();
 template <>
 void ridgeline::cpu::AddTransposeKernel<HWY_TARGET>(Simd& simd) {
   simd.transpose = HWY_NAMESPACE::TransposeBlock;
+  simd.stream = HWY_NAMESPACE::Stream;
 }
