@@ -10,6 +10,8 @@ ORT_FILES := $(abspath $(BUILD))/onnxruntime
 INSTALL := sh scripts/install_packages.sh
 CXX_FOLDERS := bench cli examples include python src tests
 CXX_FILES = $(shell find $(CXX_FOLDERS) -name '*.cc' -o -name '*.c' -o -name '*.h')
+ADAPTER := $(wildcard python/ridgeline/torch/adapter/*.cc)
+TORCH_HEADERS = $(wildcard .venv/lib/*/site-packages/torch/include)
 
 BUILD_PACKAGES := g++ cmake ninja-build libfmt-dev libhwy-dev libprotozero-dev libcli11-dev \
 	libboost-dev libsimdjson-dev \
@@ -22,7 +24,7 @@ DATA_PACKAGES := fortunes lomiri-wallpapers-16.04 mate-backgrounds opencv-doc po
 	tuxpaint-stamps-default $(patsubst %,asterisk-core-sounds-%-wav,en es fr it ru)
 
 .NOTPARALLEL:
-.PHONY: all demo test test-full bench bench-devices bench-queues fidelity gpu-files gpu-check lint format \
+.PHONY: all demo test test-full bench bench-devices bench-queues bench-pytorch fidelity gpu-files gpu-check lint format \
 	configure test-environment bench-environment vendor-headers real-data
 
 all: configure
@@ -39,8 +41,10 @@ test: all
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
 	$(WITH_PACKAGE) -m pytest -q tests/python $(ARGS)
 
+# TensorPlay and PyTorch cannot be in one process.
 test-full: vendor-headers real-data all
 	$(WITH_PACKAGE) -m pytest -q tests/full $(ARGS)
+	$(WITH_PACKAGE) -m pytest -q tests/tensorplay
 
 bench: bench-environment real-data configure
 	cmake --build $(BUILD) --target ridgeline_python
@@ -54,6 +58,10 @@ bench-queues: vendor-headers configure
 	@$(INSTALL) wrk
 	cmake --build $(BUILD) --target ridgeline_python ridgeline_cli queue_client
 	$(WITH_PACKAGE) -m bench.queues $(ARGS)
+
+bench-pytorch: bench-environment configure
+	cmake --build $(BUILD) --target ridgeline_python
+	$(WITH_PACKAGE) -m bench.pytorch $(ARGS)
 
 # The command, with the libraries that another machine may lack.
 gpu-files: all
@@ -76,8 +84,11 @@ lint: vendor-headers configure
 	$(VENV)/ruff check
 	$(VENV)/python scripts/check_layers.py
 	$(VENV)/mypy
-	@printf '%s\n' $(filter %.cc,$(CXX_FILES)) | xargs -t -n 1 -P "$$(nproc)" \
-		clang-tidy -p $(BUILD) --quiet
+	@printf '%s\n' $(filter-out $(ADAPTER),$(filter %.cc,$(CXX_FILES))) | \
+		xargs -t -n 1 -P "$$(nproc)" clang-tidy -p $(BUILD) --quiet
+	clang-tidy --quiet --checks=-bugprone-suspicious-include $(firstword $(ADAPTER)) -- -std=c++20 \
+		-DUSE_KINETO -Iinclude -isystem $(TORCH_HEADERS) -isystem $(TORCH_HEADERS)/kineto \
+		$(addprefix -include ,$(wordlist 2,99,$(ADAPTER)))
 
 format: test-environment
 	@$(INSTALL) clang-format

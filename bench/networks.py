@@ -44,6 +44,20 @@ class SpeechEncoder(nn.Module):
         return hidden
 
 
+class SentenceEncoder(nn.Module):
+    """The suite's file comes from the hub; these are the weights that it was made from."""
+
+    def __init__(self, _repository: str) -> None:
+        super().__init__()
+        self.model = transformers.AutoModel.from_pretrained(
+            "sentence-transformers/all-MiniLM-L6-v2"
+        )
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> Tensor:
+        hidden: Tensor = self.model(input_ids, attention_mask, token_type_ids).last_hidden_state
+        return hidden
+
+
 def double_convolution(inputs: int, outputs: int) -> nn.Module:
     layers: list[nn.Module] = []
     for width in (inputs, outputs):
@@ -106,6 +120,7 @@ def seeded(build: Callable[[], nn.Module], model: Model) -> nn.Module:
 SEEDED: dict[str, Callable[[], nn.Module]] = {"unet": UNet, "mlp": mlp, **NETWORKS}
 TRANSFORMERS: dict[str, Callable[[str], nn.Module]] = {
     "vit_base": ImageClassifier,
+    "minilm": SentenceEncoder,
     "distilgpt2": LanguageModel,
     "whisper_encoder": SpeechEncoder,
 }

@@ -104,7 +104,7 @@ class Yolo(nn.Module):
     def forward(self, image: Tensor) -> Tensor:
         heads = zip(self.pyramid(image), self.boxes, self.classes, strict=True)
         levels = [torch.cat([box(x), kind(x)], 1).flatten(2) for x, box, kind in heads]
-        bins, classes = torch.cat(levels, 2).split([4 * self.BINS, 80], 1)  # type: ignore[no-untyped-call]
+        bins, classes = torch.cat(levels, 2).split([4 * self.BINS, 80], 1)
         chances = bins.unflatten(1, (4, self.BINS)).transpose(1, 2).softmax(1)
         return torch.cat([self.expectation(chances).flatten(1, 2), classes.sigmoid()], 1)
 

@@ -11,6 +11,7 @@
 #include "arrays.h"
 #include "compare.h"
 #include "device_tensor.h"
+#include "frameworks.h"
 #include "peak.h"
 #include "quantize.h"
 #include "queues.h"
@@ -204,6 +205,7 @@ NB_MODULE(_core, module) {
   DefinePeak(module);
   DefineDevices(module);
   DefineQueues(module);
+  DefineFrameworks(module);
   module.def(
       "operators", [] { return ToList(ListOperators(), FromOperator); },
       "The ONNX operators that this build imports.");

@@ -41,6 +41,8 @@ class DeviceMemory : public Allocator {
 
   virtual const std::string& Name() const = 0;
   virtual MemoryStatistics Statistics() const = 0;
+  /// Lowers the peak to what is in use.
+  virtual void ResetPeak() = 0;
   /// Returns the cached blocks to the device.
   virtual void ReleaseCached() = 0;
 

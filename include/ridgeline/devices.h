@@ -20,6 +20,10 @@ struct DeviceInfo {
 /// Every device that Ridgeline knows, with those that this machine lacks. It loads their drivers.
 std::vector<DeviceInfo> ListDevices();
 
+/// RIDGELINE_THREADS if it is set; else the physical cores in this thread's affinity mask, capped
+/// by the CPU quota. @throws InvalidError if the variable is not a usable count.
+int DefaultThreads();
+
 /// Names a plug-in's library, or for "ort" gives ONNX Runtime's. Nothing is loaded yet.
 /// RIDGELINE_DEVICE_LIBRARIES, a list of NAME=PATH with colons between, takes precedence.
 /// @throws InvalidError if another built-in device has the name.

@@ -84,6 +84,11 @@ MemoryStatistics DeviceQueue::Statistics() const {
   return statistics_;
 }
 
+void DeviceQueue::ResetPeak() {
+  const std::lock_guard lock(mutex_);
+  statistics_.peak_used_bytes = statistics_.used_bytes;
+}
+
 void DeviceQueue::ReleaseCached() {
   Blocks released;
   {

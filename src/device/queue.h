@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/fork_depth.h"
+#include "base/fork_safe_mutex.h"
 #include "base/function_ref.h"
 #include "ridgeline/device_memory.h"
 
@@ -22,12 +23,14 @@ class DeviceQueue : public DeviceMemory {
   // Queues steps, and calls its argument after each.
   using Steps = FunctionRef<void(FunctionRef<void()> after_step)>;
 
-  explicit DeviceQueue(std::string name) : name_(std::move(name)) {}
+  explicit DeviceQueue(std::string name, bool survives_fork = false)
+      : name_(std::move(name)), survives_fork_(survives_fork) {}
 
   const std::string& Name() const final { return name_; }
   // If the device has no room, it releases the cache and tries once more.
   std::shared_ptr<std::byte> Allocate(size_t bytes) final;
   MemoryStatistics Statistics() const final;
+  void ResetPeak() final;
   void ReleaseCached() final;
 
   DlpackPlace Export(const std::byte* address) override;
@@ -45,7 +48,7 @@ class DeviceQueue : public DeviceMemory {
 
  protected:
   // A driver's state does not survive a fork.
-  bool IsOwnProcess() const { return fork_depth_ == ForkDepth(); }
+  bool IsOwnProcess() const { return survives_fork_ || fork_depth_ == ForkDepth(); }
   void RequireOwnProcess() const;
 
   // Null if there is no room.
@@ -63,8 +66,9 @@ class DeviceQueue : public DeviceMemory {
   void GiveBack(Blocks& block);
 
   std::string name_;
+  bool survives_fork_;
   int fork_depth_ = ForkDepth();
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   Blocks cached_;  // The most recently used first.
   MemoryStatistics statistics_;
 };

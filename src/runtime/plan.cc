@@ -207,17 +207,25 @@ NamedTensors Plan::Run(const NamedTensors& inputs, const RunOptions& options,
   return results;
 }
 
-Plan::Direct Plan::BindDirect(const NamedTensors& inputs) const {
+Plan::Direct Plan::BindDirect(const NamedTensors& inputs, const DeviceQueue* queue) const {
   Registers registers(program_.register_count, environment_.results, nullptr);
   MatchInputs(environment_.model.info.inputs, required_inputs_, inputs, registers.tensors());
   const Stage& stage = program_.stages.front();
-  if (program_.stages.size() > 1 || stage.queue != nullptr || !program_.forwards.empty() ||
+  if (program_.stages.size() > 1 || stage.queue != queue || !program_.forwards.empty() ||
       std::ranges::any_of(stage.inputs, &Stage::Input::keyed)) {
     return {};
   }
   InlineVector<const Tensor*> gathered;
-  registers.Gather(stage, gathered);
+  for (const Stage::Input& input : stage.inputs) {
+    gathered.push_back(registers.tensors()[input.source]);
+  }
   return {bindings_.front().Get(gathered.span()), stage.inputs};
+}
+
+void Plan::RunDirect(const Direct& direct, Inputs inputs, InlineVector<std::byte*>& bases,
+                     Observer* observer) const {
+  const FlushDenormals flush;
+  ExecuteAt(program_.stages.front(), direct.binding, inputs, bases, observer);
 }
 
 std::vector<Tensor> Plan::RunBody(Inputs inputs, Observer* observer) const {
@@ -298,7 +306,11 @@ void Plan::Execute(size_t index, const std::shared_ptr<const Binding>& binding, 
   InlineVector<std::byte*> bases;
   for (const Tensor* input : inputs) bases.push_back(input->raw_data());
   for (size_t i = 0; i < binding->outputs.size(); ++i) bases.push_back(output(i));
-  const Stage& stage = program_.stages[index];
+  ExecuteAt(program_.stages[index], binding, inputs, bases, observer);
+}
+
+void Plan::ExecuteAt(const Stage& stage, const std::shared_ptr<const Binding>& binding,
+                     Inputs inputs, InlineVector<std::byte*>& bases, Observer* observer) const {
   if (stage.queue == nullptr) {
     const WorkspacePool::Lease workspace(environment_.workspaces, binding->workspace_bytes);
     bases.push_back(workspace.data());

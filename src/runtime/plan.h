@@ -12,6 +12,7 @@
 #include "ridgeline/inferencer.h"
 #include "runtime/binding_cache.h"
 #include "runtime/device_chain.h"
+#include "runtime/inline_vector.h"
 #include "runtime/stages.h"
 #include "runtime/workspace_pool.h"
 
@@ -56,14 +57,17 @@ class Plan {
   // The same for a body. Its results may share memory with `inputs`, and have any strides.
   std::vector<Tensor> RunBody(std::span<const Tensor* const> inputs, Observer* observer) const;
 
-  // A whole run as one binding on the host.
+  // A whole run as one binding.
   struct Direct {
     std::shared_ptr<const Binding> binding;
     std::span<const Stage::Input> inputs;  // Their sources are the model's inputs.
   };
   // For the layouts of `inputs`, which it checks. It has no binding if the plan needs their
-  // elements for that, has several stages, or works in another memory.
-  Direct BindDirect(const NamedTensors& inputs) const;
+  // elements for that, has several stages, or works in another memory than `queue`.
+  Direct BindDirect(const NamedTensors& inputs, const DeviceQueue* queue = nullptr) const;
+  // `bases` are the addresses of its inputs and then of its outputs. `inputs` give only layouts.
+  void RunDirect(const Direct& direct, std::span<const Tensor* const> inputs,
+                 InlineVector<std::byte*>& bases, Observer* observer) const;
 
   std::vector<NodePlacement> Placement() const;
 
@@ -78,6 +82,8 @@ class Plan {
   // Runs a binding of stage `index`. output(i) gives the memory of its i-th output.
   void Execute(size_t index, const std::shared_ptr<const Binding>& binding, Inputs inputs,
                FunctionRef<std::byte*(size_t)> output, Observer* observer) const;
+  void ExecuteAt(const Stage& stage, const std::shared_ptr<const Binding>& binding, Inputs inputs,
+                 InlineVector<std::byte*>& bases, Observer* observer) const;
 
   Tensor Allocate(const Layout& layout, const Stage& stage) const;
 

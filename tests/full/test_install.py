@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,11 @@ import sys, numpy, ridgeline
 assert ridgeline.__file__.startswith(sys.prefix)
 net = ridgeline.Inferencer(sys.argv[1])
 print(net.run({"image": numpy.zeros((2, 1, 28, 28), "float32")})["logits"].shape)
+"""
+
+TORCH_USER = """
+import torch
+print(torch.ones(2, device="ridge").sum().item())
 """
 
 CMAKE_USER = """
@@ -67,6 +73,9 @@ def test_pip_brings_the_package_and_the_command(tmp_path):
     output_of("env", f"LD_LIBRARY_PATH={tmp_path}", *bench)
     (record,) = tmp_path.glob(f"lib/*/site-packages/ridgeline-{ridgeline.__version__}.*/RECORD")
     assert all(name in record.read_text() for name in ("py.typed", "_core.pyi"))
+    # PyTorch finds the installed device, whose adapter compiles from the installed sources.
+    (record.parents[1] / "frameworks.pth").write_text(sysconfig.get_path("purelib"))
+    assert output_of(python, "-c", TORCH_USER) == "2.0\n"
 
 
 def test_the_c_example_builds_against_the_installed_library(tmp_path):

@@ -7,6 +7,7 @@
 #include "ops/reduce.h"
 #include "ops/rescale.h"
 #include "ops/resize.h"
+#include "ops/scatter.h"
 
 namespace ridgeline::gpu {
 namespace {
@@ -47,6 +48,7 @@ const Entry* FindEntry(const Node& node) {
       {"reduce", {kF32, kF64, kI32, kI64, kU32, kU64, kU8, kI8, kBool}, kOfInput, EmitReduce},
       {"rescale", {}, kOfInput, EmitRescale},
       {"resize", {}, kOfInput, EmitResize},
+      {"scatter", {kF32, kF64}, kRowMajor},
       {"softmax", {kF32}, kOfInput, EmitSoftmax},
       {"transposed_conv", {kF32}},
   };
@@ -75,6 +77,10 @@ const char* LimitOf(const Node& node) {
     if (resize->mode != Resize::Mode::kNearest && type != kF32)
       return "it interpolates only float32";
   }
+  const auto* scatter = node.op->As<Scatter>();
+  if (scatter != nullptr && (scatter->addressing.kind != Addressing::Kind::kTuples ||
+                             scatter->addressing.axis != 0 || scatter->reduction != Function::kAdd))
+    return "it only adds to slices";
   const auto* reduce = node.op->As<Reduce>();
   const bool is_mean = reduce != nullptr && reduce->kind == Reduce::Kind::kMean;
   return is_mean && !IsFloat(type) ? "it has no mean of integers" : nullptr;
@@ -100,7 +106,8 @@ class SimpleHead final : public Head {
   }
 
   BoundKernel Bind(BindContext& context, const Sink& sink) const override {
-    if (entry_.emit == nullptr) return BindConcat(target_, context, *op_, inputs_, sink.output);
+    if (entry_.op == "scatter") return BindScatterAdd(target_, context, sink.output);
+    if (entry_.op == "concat") return BindConcat(target_, context, *op_, inputs_, sink.output);
     KernelSource code(target_);
     entry_.emit(code, context, *op_, inputs_, sink);
     return code.Finish();
@@ -143,7 +150,7 @@ class GpuDevice final : public Device {
   std::unique_ptr<Kernel> Compile(const Node& node, Precision precision) const override {
     const Entry& entry = *FindEntry(node);
     std::unique_ptr<Head> head = library_ ? library_(node, precision) : nullptr;
-    if (head == nullptr && entry.emit == nullptr && entry.op != "concat")
+    if (head == nullptr && entry.emit == nullptr && entry.op != "concat" && entry.op != "scatter")
       head = CompileProduct(target_, node);
     if (head == nullptr) head = std::make_unique<SimpleHead>(target_, entry, node);
     return AttachTail(target_, node, std::move(head));

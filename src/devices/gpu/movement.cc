@@ -70,6 +70,35 @@ BoundKernel BindZeros(const Target& target, const Sink& sink) {
   return code.Finish();
 }
 
+// A thread takes one element of every slice in turn, so the order of the sums is the reference's.
+BoundKernel BindScatterAdd(const Target& target, BindContext& context, const Operand& output) {
+  BoundKernel copy = BindCopy(target, Operand::Input(context, 0), output);
+  for (const size_t input : {1, 2}) {
+    context.RequireOrder(input, RowMajorOrder(context.Input(input).rank()));
+  }
+  const Operand indices = Operand::Input(context, 1);
+  const Operand updates = Operand::Input(context, 2);
+  if (updates.layout.size() == 0) return copy;
+  const int64_t tuple = indices.layout.shape.back();
+  const int64_t length = ElementCount(std::span(output.layout.shape).subspan(tuple));
+  const int64_t slices = updates.layout.size() / length;
+  KernelSource code(target);
+  code.ForEachElement(length, slices);
+  const std::string slice = code.Loop(slices);
+  std::string place = "i";
+  for (int64_t axis = 0; axis < tuple; ++axis) {
+    const std::string index = code.Load(indices, fmt::format("{} * {} + {}", slice, tuple, axis));
+    place +=
+        fmt::format(" + {} * {}", CheckedIndex(code, context, index, output.layout.shape[axis]),
+                    code.Number(output.layout.strides[axis]));
+  }
+  const std::string update =
+      code.Load(updates, fmt::format("{} * {} + i", slice, code.Number(length)));
+  code.Store(output, place, fmt::format("{} + {}", code.Load(output, place), update));
+  code.Close();
+  return InSequence({std::move(copy), code.Finish()});
+}
+
 BoundKernel BindConcat(const Target& target, BindContext& context, const Op& op, size_t inputs,
                        const Operand& output) {
   const int64_t axis = NormalizeAxis(op.As<Concat>()->axis, output.layout.rank());

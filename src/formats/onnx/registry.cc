@@ -12,6 +12,7 @@ namespace ridgeline::onnx {
 
 // Each is defined by one file in operators/.
 std::span<const Operator> ActivationOperators();
+std::span<const Operator> AlgebraOperators();
 std::span<const Operator> ArithmeticOperators();
 std::span<const Operator> AttentionOperators();
 std::span<const Operator> BlockWeightOperators();
@@ -72,18 +73,18 @@ using Registry = std::map<std::pair<std::string_view, std::string_view>, const O
 Registry JoinFamilies() {
   Registry registry;
   for (const std::span<const Operator> family :
-       {ActivationOperators(), ArithmeticOperators(),    AttentionOperators(),
-        CastOperators(),       CodePackingOperators(),   ConstantOperators(),
-        ContainerOperators(),  ControlFlowOperators(),   ConvolutionOperators(),
-        DetectionOperators(),  FusedOperators(),         IndexingOperators(),
-        LayoutOperators(),     LogicOperators(),         LossOperators(),
-        MatrixOperators(),     NormalizationOperators(), PoolingOperators(),
-        RandomOperators(),     RecurrentOperators(),     ReductionOperators(),
-        ResizeOperators(),     RotaryOperators(),        SamplingOperators(),
-        ShapeOperators(),      PackedBlockOperators(),   QuantizationOperators(),
-        SpectralOperators(),   SpreadingOperators(),     StatefulOperators(),
-        TfIdfOperators(),      UniqueOperators(),        BlockWeightOperators(),
-        FixedPointOperators(), QuantizedLayerOperators()}) {
+       {ActivationOperators(), ArithmeticOperators(),     AttentionOperators(),
+        CastOperators(),       CodePackingOperators(),    ConstantOperators(),
+        ContainerOperators(),  ControlFlowOperators(),    ConvolutionOperators(),
+        DetectionOperators(),  FusedOperators(),          IndexingOperators(),
+        LayoutOperators(),     LogicOperators(),          LossOperators(),
+        MatrixOperators(),     NormalizationOperators(),  PoolingOperators(),
+        RandomOperators(),     RecurrentOperators(),      ReductionOperators(),
+        ResizeOperators(),     RotaryOperators(),         SamplingOperators(),
+        ShapeOperators(),      PackedBlockOperators(),    QuantizationOperators(),
+        SpectralOperators(),   SpreadingOperators(),      StatefulOperators(),
+        TfIdfOperators(),      UniqueOperators(),         BlockWeightOperators(),
+        FixedPointOperators(), QuantizedLayerOperators(), AlgebraOperators()}) {
     for (const Operator& entry : family) registry[{entry.domain, entry.type}] = &entry;
   }
   return registry;

@@ -6,41 +6,11 @@
 #include "base/check.h"
 #include "base/type_dispatch.h"
 #include "formats/onnx/node_context.h"
-#include "ops/elementwise.h"
+#include "ops/term.h"
 
 namespace ridgeline::onnx {
 
-// A value, and where to add the nodes that use it.
-struct Term {
-  DataType type() const { return value->fact.type; }
-  Term As(DataType other) const { return {builder, Cast(*builder, value, other)}; }
-  // A scalar of this term's type.
-  Term Constant(double number) const { return {builder, builder->Scalar(type(), number)}; }
-
-  Builder* builder;
-  Value* value;
-};
-
 inline Term InputTerm(NodeContext& node, size_t index) { return {&node, node.Input(index)}; }
-
-template <class... Terms>
-Term Call(Function function, Term first, Terms... rest) {
-  return {first.builder, Apply(*first.builder, function, {first.value, rest.value...})};
-}
-
-inline Term operator+(Term a, Term b) { return Call(Function::kAdd, a, b); }
-inline Term operator*(Term a, Term b) { return Call(Function::kMultiply, a, b); }
-inline Term operator/(Term a, Term b) { return Call(Function::kDivide, a, b); }
-inline Term operator<(Term a, Term b) { return Call(Function::kLess, a, b); }
-inline Term operator+(Term a, double b) { return a + a.Constant(b); }
-inline Term operator*(Term a, double b) { return b == 1 ? a : a * a.Constant(b); }
-inline Term operator/(Term a, double b) { return b == 1 ? a : a / a.Constant(b); }
-inline Term operator<(Term a, double b) { return a < a.Constant(b); }
-inline Term operator>(Term a, double b) { return a.Constant(b) < a; }
-
-inline Term Select(Term condition, Term a, Term b) {
-  return Call(Function::kSelect, condition, a, b);
-}
 
 // The type for the steps of a formula over `type`, so that a 16-bit result is rounded only once.
 inline DataType WorkingType(DataType type) {

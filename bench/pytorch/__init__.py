@@ -1,0 +1,1 @@
+"""The `ridge` device and the compile backend, beside PyTorch's own."""

@@ -1,0 +1,1 @@
+"""The backends of `torch.compile` and `tensorplay.compile`."""
