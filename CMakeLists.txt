@@ -39,12 +39,7 @@ target_link_libraries(ridgeline_objects PUBLIC ${libraries}
 set_source_files_properties(src/serve/service.cc PROPERTIES
                             COMPILE_DEFINITIONS RIDGELINE_VERSION="${PROJECT_VERSION}")
 
-# The profile's page, as a string literal.
-file(READ src/report/page.html page)
-file(CONFIGURE OUTPUT generated/report/page.inc CONTENT "R\"page(@page@)page\"" @ONLY)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/report/page.html)
-set_source_files_properties(src/report/html.cc PROPERTIES
-                            INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
+include(cmake/embedded_text.cmake)
 
 add_library(ridgeline_static STATIC $<TARGET_OBJECTS:ridgeline_objects>)
 add_library(ridgeline_shared SHARED $<TARGET_OBJECTS:ridgeline_objects>)

@@ -9,7 +9,7 @@ GPU_FILES := $(BUILD)/gpu-files
 ORT_FILES := $(abspath $(BUILD))/onnxruntime
 INSTALL := sh scripts/install_packages.sh
 CXX_FOLDERS := bench cli examples include python src tests
-CXX_FILES = $(shell find $(CXX_FOLDERS) -name '*.cc' -o -name '*.c' -o -name '*.h')
+CXX_FILES = $(shell find $(CXX_FOLDERS) -name '*.cc' -o -name '*.cpp' -o -name '*.c' -o -name '*.h')
 ADAPTER := $(wildcard python/ridgeline/torch/adapter/*.cc)
 TORCH_HEADERS = $(wildcard .venv/lib/*/site-packages/torch/include)
 
@@ -86,6 +86,9 @@ lint: vendor-headers configure
 	$(VENV)/mypy
 	@printf '%s\n' $(filter-out $(ADAPTER),$(filter %.cc,$(CXX_FILES))) | \
 		xargs -t -n 1 -P "$$(nproc)" clang-tidy -p $(BUILD) --quiet
+	clang-tidy --quiet $(filter %.cpp,$(CXX_FILES)) $(wildcard src/hls/project/library/*.h) -- -xc++ \
+		-std=c++17 -Iinclude -Isrc/hls/project/simulator/vitis -I/usr/include/xrt \
+		-Wno-pragma-once-outside-header
 	clang-tidy --quiet --checks=-bugprone-suspicious-include $(firstword $(ADAPTER)) -- -std=c++20 \
 		-DUSE_KINETO -Iinclude -isystem $(TORCH_HEADERS) -isystem $(TORCH_HEADERS)/kineto \
 		$(addprefix -include ,$(wordlist 2,99,$(ADAPTER)))
@@ -109,6 +112,7 @@ bench-environment: test-environment
 
 # Where there is no CUDA toolkit, its headers come with PyTorch.
 vendor-headers: bench-environment
+	@$(INSTALL) libxrt-dev uuid-dev
 	test -d $(ORT_FILES)/include || micromamba create -q -y -p $(ORT_FILES) \
 		-c conda-forge --override-channels --no-deps 'onnxruntime-cpp=1.24.2=*cpu'
 	$(CONFIGURE) -DCMAKE_INCLUDE_PATH="$(ORT_FILES)/include;$$(printf '%s;' \

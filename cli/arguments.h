@@ -62,6 +62,7 @@ struct Arguments {
   std::string output_file;
   std::optional<std::string> output_directory;
   std::string output_format = "npy";
+  std::string part = "u200";
   std::string cases;
   std::optional<std::string> device;  // For `verify` and `peak`.
   std::optional<std::string> cases_precision;

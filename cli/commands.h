@@ -12,6 +12,7 @@ BenchReport Bench(const Arguments& arguments);
 ProfileReport RunProfile(const Arguments& arguments);
 CompareReport Compare(const Arguments& arguments);
 QuantizeReport Quantize(const Arguments& arguments);
+HlsReport ExportHls(const Arguments& arguments);
 VerifyReport Verify(const Arguments& arguments);
 
 // Whether the baseline of a comparison differs from the tested model at all.

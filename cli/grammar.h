@@ -23,7 +23,7 @@ void AddLayoutOption(CLI::App& command, InputArguments& inputs);
 // Returns --data.
 CLI::Option* AddDataOptions(CLI::App& command, Arguments& arguments);
 
-// quantize, pack and keygen.
+// quantize, pack, export-hls and keygen.
 void AddWritingCommands(CLI::App& app, Arguments& arguments, Report& report);
 
 void AddServe(CLI::App& app, Arguments& arguments, Report& report);

@@ -178,6 +178,16 @@ Inputs ReadFiles(const ModelInfo& info, const InputArguments& arguments, const R
   return inputs;
 }
 
+Shapes InputShapes(const ModelInfo& info, const InputArguments& arguments) {
+  ReadFiles(info, arguments, {});  // It checks the names.
+  Shapes shapes = arguments.shapes;
+  Sizes sizes = NamedSizes(info, arguments.dims, shapes);
+  for (const TensorInfo& input : info.inputs) {
+    if (!shapes.contains(input.name)) shapes[input.name] = AssumeShape(input, sizes);
+  }
+  return shapes;
+}
+
 Inputs CompleteInputs(const ModelInfo& info, const InputArguments& arguments,
                       const RunConfig& config, size_t sample) {
   Inputs inputs = ReadFiles(info, arguments, config);

@@ -38,6 +38,9 @@ std::vector<Sample> ChooseSamples(const Arguments& arguments, const ModelInfo& i
 // Reads each NAME=FILE, and the config's files for the other inputs.
 Inputs ReadFiles(const ModelInfo& info, const InputArguments& arguments, const RunConfig& config);
 
+// Of every input, as CompleteInputs would make it up.
+std::map<std::string, Shape> InputShapes(const ModelInfo& info, const InputArguments& arguments);
+
 // Reads the files, and makes up the model's other inputs. A dynamic axis takes its size from
 // `arguments.dims`, else from an axis of the same name in a file or a given shape; else it is 1,
 // and a line on stderr says so. Each `sample` has its own random values, the same every time.

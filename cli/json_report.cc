@@ -139,6 +139,8 @@ Json Render(const CompareReport& report) {
   return json;
 }
 
+Json Render(const HlsReport& report) { return Json::parse(ridgeline::ToJson(report)); }
+
 Json Render(const DevicePeak& peak) { return Json::parse(ridgeline::ToJson(peak)); }
 
 Json Render(const PeakReport& report) { return Json::parse(ridgeline::ToJson(report)); }

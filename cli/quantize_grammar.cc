@@ -94,6 +94,18 @@ void AddWritingCommands(CLI::App& app, Arguments& arguments, Report& report) {
                            PackModel(arguments.model.Source(), arguments.output_file)};
   });
 
+  CLI::App* hls =
+      app.add_subcommand("export-hls", "Write a fixed-point model as a Vitis HLS project");
+  AddSourceOptions(*hls, arguments.model, "The key of an encrypted bundle");
+  hls->get_option("model")->required();
+  hls->add_option("-o,--output", arguments.output_directory, "The project's folder")
+      ->type_name("DIR")
+      ->required();
+  hls->add_option("--part", arguments.part, "u200, u250, zcu102 or zcu104. Default: u200");
+  AddShapeOptions(*hls, arguments.inputs);
+  hls->add_flag("--json", arguments.json, "Report in JSON");
+  hls->callback([&] { report = ExportHls(arguments); });
+
   CLI::App* keygen = app.add_subcommand("keygen", "Write a new key for encrypted bundles");
   AddOutputFile(*keygen, arguments, "The key file, which must not exist");
   keygen->callback([&] {

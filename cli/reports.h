@@ -11,6 +11,7 @@
 #include "ridgeline/compare.h"
 #include "ridgeline/device_peak.h"
 #include "ridgeline/devices.h"
+#include "ridgeline/hls.h"
 #include "ridgeline/inferencer.h"
 #include "ridgeline/peak.h"
 #include "ridgeline/profile.h"
@@ -89,7 +90,7 @@ struct ServedReport {};
 
 using Report = std::variant<RunReport, InspectReport, BenchReport, DevicesReport, VerifyReport,
                             PeakReport, DevicePeak, ProfileReport, CompareReport, QuantizeReport,
-                            WrittenReport, ServedReport>;
+                            WrittenReport, ServedReport, HlsReport>;
 
 std::string PeakText(const PeakReport& report);
 std::string PeakText(const DevicePeak& peak);

@@ -168,6 +168,8 @@ std::string Render(const VerifyReport& report) {
                                    report.Failures());
 }
 
+std::string Render(const HlsReport& report) { return ridgeline::ToText(report); }
+
 std::string Render(const DevicePeak& peak) { return PeakText(peak); }
 
 std::string Render(const PeakReport& report) { return PeakText(report); }

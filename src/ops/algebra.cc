@@ -1,5 +1,7 @@
 #include "ops/algebra.h"
 
+#include <array>
+
 #include "base/check.h"
 #include "base/type_dispatch.h"
 #include "ops/elementwise.h"
@@ -16,6 +18,13 @@ using enum Function;
 
 template <size_t kDimension>
 using Number = std::array<Term, kDimension>;
+
+template <size_t kDimension>
+Number<kDimension> Product(const Number<kDimension>& a, const Number<kDimension>& b) {
+  Number<kDimension> product;
+  HypercomplexProduct<kDimension>(a.data(), b.data(), product.data());
+  return product;
+}
 
 template <size_t kDimension>
 Number<kDimension> Conjugate(Number<kDimension> x) {
@@ -46,7 +55,7 @@ struct Scaled {
 template <size_t kDimension>
 Number<kDimension> Quotient(const Number<kDimension>& a, const Number<kDimension>& b) {
   const Scaled scaled(b);
-  Number<kDimension> result = HypercomplexProduct(a, Conjugate(scaled.parts));
+  Number<kDimension> result = Product(a, Conjugate(scaled.parts));
   for (size_t i = 0; i < kDimension; ++i) {
     result[i] = Select(scaled.largest > 0, result[i] / scaled.squares, a[i]) / scaled.largest;
   }
@@ -78,8 +87,7 @@ Value* TakeApart(Algebra::Kind kind, Builder& builder, std::span<Value* const> i
   using Kind = Algebra::Kind;
   if (kind == Kind::kMagnitude)
     return RemoveAxes(builder, Scaled(numbers[0]).Magnitude().value, {-1});
-  const Number<kDimension> result = kind == Kind::kMultiply
-                                        ? HypercomplexProduct(numbers[0], numbers[1])
+  const Number<kDimension> result = kind == Kind::kMultiply    ? Product(numbers[0], numbers[1])
                                     : kind == Kind::kDivide    ? Quotient(numbers[0], numbers[1])
                                     : kind == Kind::kConjugate ? Conjugate(numbers[0])
                                                                : Exponential(numbers[0]);
