@@ -24,7 +24,8 @@ DATA_PACKAGES := fortunes lomiri-wallpapers-16.04 mate-backgrounds opencv-doc po
 	tuxpaint-stamps-default $(patsubst %,asterisk-core-sounds-%-wav,en es fr it ru)
 
 .NOTPARALLEL:
-.PHONY: all demo test test-full bench bench-devices bench-queues bench-pytorch fidelity gpu-files gpu-check lint format \
+.PHONY: all demo test test-full bench bench-devices bench-queues bench-pytorch bench-algebra \
+	fidelity gpu-files gpu-check lint format \
 	configure test-environment bench-environment vendor-headers real-data
 
 all: configure
@@ -62,6 +63,10 @@ bench-queues: vendor-headers configure
 bench-pytorch: bench-environment configure
 	cmake --build $(BUILD) --target ridgeline_python
 	$(WITH_PACKAGE) -m bench.pytorch $(ARGS)
+
+bench-algebra: bench-environment configure
+	cmake --build $(BUILD) --target ridgeline_python
+	$(WITH_PACKAGE) -m bench.algebra $(ARGS)
 
 # The command, with the libraries that another machine may lack.
 gpu-files: all

@@ -3,7 +3,6 @@
 import argparse
 import signal
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -23,7 +22,7 @@ from bench.operators_cases import GROUPS, SIZES, cases
 from bench.operators_model import Array
 from bench.pages import write_atomically
 from bench.results import threads_title
-from bench.worker import EngineError, Worker
+from bench.worker import EngineError, Worker, time_round
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "operator-speed.md"
 BEGIN = "<!-- results -->"
@@ -55,13 +54,7 @@ class Runner:
         return [part for y in outputs for part in (y if isinstance(y, list) else [y])]
 
     def time_round(self) -> float:
-        """Median seconds a call, after one call that refills the caches and wakes the threads."""
-        self.call()
-        marks = [time.perf_counter()]
-        while marks[-1] < marks[0] + ROUND_SECONDS:
-            self.call()
-            marks.append(time.perf_counter())
-        return float(np.median(np.diff(marks)))
+        return time_round(self.call, ROUND_SECONDS)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import signal
 import statistics
 import time
 from collections.abc import Callable
-from itertools import cycle
+from itertools import cycle, pairwise
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -29,6 +29,16 @@ def memory_bytes(field: str, process: int | str = "self") -> int:
     """Read /proc, because `getrusage` carries the parent's peak across fork and exec."""
     lines = Path(f"/proc/{process}/status").read_text().splitlines()
     return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(f"{field}:"))
+
+
+def time_round(call: Callable[[], object], seconds: float = ROUND_SECONDS) -> float:
+    """Median seconds a call, after one call that refills the caches and wakes the threads."""
+    call()
+    marks = [time.perf_counter()]
+    while marks[-1] < marks[0] + seconds:
+        call()
+        marks.append(time.perf_counter())
+    return statistics.median(end - start for start, end in pairwise(marks))
 
 
 class Trial:

@@ -92,6 +92,9 @@ std::string MakeUp(const std::string& name, const Tensor& tensor, std::mt19937& 
     case DataType::kF64:
       Fill<double>(tensor, fraction);
       return "random in [0, 1)";
+    case DataType::kC64:
+    case DataType::kC128:
+      return MakeUp(name, tensor.Parts(), random);
     case DataType::kF16:  // The exponent of 0.5, and a random mantissa.
       Fill<uint16_t>(tensor, [&] { return 0x3800 | (random() & 0x3ff); });
       return "random in [0.5, 1)";

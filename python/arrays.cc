@@ -25,13 +25,22 @@ struct TypeNames {
 
 // NumPy has no bfloat16 of its own: the ml_dtypes package registers one.
 constexpr TypeNames kTypes[] = {
-    {DataType::kF32, NPY_FLOAT32, Code::Float},  {DataType::kI64, NPY_INT64, Code::Int},
-    {DataType::kI32, NPY_INT32, Code::Int},      {DataType::kBool, NPY_BOOL, Code::Bool},
-    {DataType::kU8, NPY_UINT8, Code::UInt},      {DataType::kI8, NPY_INT8, Code::Int},
-    {DataType::kF16, NPY_FLOAT16, Code::Float},  {DataType::kF64, NPY_FLOAT64, Code::Float},
-    {DataType::kI16, NPY_INT16, Code::Int},      {DataType::kU16, NPY_UINT16, Code::UInt},
-    {DataType::kU32, NPY_UINT32, Code::UInt},    {DataType::kU64, NPY_UINT64, Code::UInt},
-    {DataType::kI64, NPY_LONGLONG, Code::Int},   {DataType::kU64, NPY_ULONGLONG, Code::UInt},
+    {DataType::kF32, NPY_FLOAT32, Code::Float},
+    {DataType::kI64, NPY_INT64, Code::Int},
+    {DataType::kI32, NPY_INT32, Code::Int},
+    {DataType::kBool, NPY_BOOL, Code::Bool},
+    {DataType::kU8, NPY_UINT8, Code::UInt},
+    {DataType::kI8, NPY_INT8, Code::Int},
+    {DataType::kF16, NPY_FLOAT16, Code::Float},
+    {DataType::kF64, NPY_FLOAT64, Code::Float},
+    {DataType::kI16, NPY_INT16, Code::Int},
+    {DataType::kU16, NPY_UINT16, Code::UInt},
+    {DataType::kU32, NPY_UINT32, Code::UInt},
+    {DataType::kU64, NPY_UINT64, Code::UInt},
+    {DataType::kI64, NPY_LONGLONG, Code::Int},
+    {DataType::kU64, NPY_ULONGLONG, Code::UInt},
+    {DataType::kC64, NPY_COMPLEX64, Code::Complex},
+    {DataType::kC128, NPY_COMPLEX128, Code::Complex},
     {DataType::kBF16, NPY_NOTYPE, Code::Bfloat},
 };
 

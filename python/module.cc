@@ -9,6 +9,7 @@
 
 #include "arguments.h"
 #include "arrays.h"
+#include "calculator.h"
 #include "compare.h"
 #include "device_tensor.h"
 #include "frameworks.h"
@@ -206,6 +207,7 @@ NB_MODULE(_core, module) {
   DefineDevices(module);
   DefineQueues(module);
   DefineFrameworks(module);
+  DefineCalculator(module);
   module.def(
       "operators", [] { return ToList(ListOperators(), FromOperator); },
       "The ONNX operators that this build imports.");

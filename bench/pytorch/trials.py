@@ -1,6 +1,5 @@
 """What runs inside each side's process."""
 
-import statistics
 import time
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from bench.pytorch.operations import OPERATIONS
 from bench.suite import CASES
-from bench.worker import ROUND_SECONDS
+from bench.worker import time_round
 
 BACKENDS: dict[str, dict[str, Any] | None] = {
     "eager": None,
@@ -31,14 +30,7 @@ class Trial:
         return self.startup
 
     def time_round(self) -> float:
-        """Median seconds a call, after one call that refills the caches and wakes the threads."""
-        self.run()
-        times: list[float] = []
-        while sum(times) < ROUND_SECONDS:
-            start = time.perf_counter()
-            self.run()
-            times.append(time.perf_counter() - start)
-        return statistics.median(times)
+        return time_round(self.run)
 
     def output(self) -> NDArray[Any]:
         return torch.as_tensor(self.run()).cpu().numpy()

@@ -23,8 +23,19 @@ enum class DataType : uint8_t {
   kF64 = 11,
   kU32 = 12,
   kU64 = 13,
+  kC64 = 14,   ///< Two float32, the real part first.
+  kC128 = 15,  ///< Two float64.
   kBF16 = 16,
 };
+
+constexpr bool IsComplex(DataType type) {
+  return type == DataType::kC64 || type == DataType::kC128;
+}
+
+/// The type of a complex type's parts; any other type itself.
+constexpr DataType PartTypeOf(DataType type) {
+  return type == DataType::kC64 ? DataType::kF32 : type == DataType::kC128 ? DataType::kF64 : type;
+}
 
 /// Bytes in one element.
 size_t SizeOf(DataType type);
@@ -32,7 +43,7 @@ size_t SizeOf(DataType type);
 /// The type's NumPy name, such as "float32".
 std::string_view NameOf(DataType type);
 
-/// The DataType of the C++ type `T`.
+/// The DataType of the C++ type `T`. ridgeline/calculator.h adds std::complex.
 template <class T>
 inline constexpr DataType kDataTypeOf = DataType::kUndefined;
 /// @cond

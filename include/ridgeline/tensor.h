@@ -51,6 +51,10 @@ struct Layout {
   /// Whether the elements are dense and row-major. The stride of an axis of size 1 is ignored.
   bool IsRowMajor() const;
 
+  /// The same memory as real numbers: a complex type gets a last axis of 2. Others stay as they
+  /// are.
+  Layout Parts() const;
+
   bool operator==(const Layout&) const = default;
 };
 
@@ -120,6 +124,9 @@ class Tensor {
 
   /// Another view of the same memory, starting `offset` elements further on.
   Tensor View(Shape shape, Strides strides, int64_t offset = 0) const;
+
+  /// A view with the layout `layout().Parts()`.
+  Tensor Parts() const { return {layout_.Parts(), data_, owner_, memory_}; }
 
  private:
   void RequireType(DataType type) const;

@@ -4,6 +4,8 @@ net = ridgeline.Inferencer("model.onnx")
 logits = net.run({"image": image})["logits"]
 """
 
+from ridgeline._algebra import COMPLEX as complex
+from ridgeline._algebra import QUATERNION as quaternion
 from ridgeline._core import (
     BusyError,
     Comparison,
@@ -65,6 +67,7 @@ __all__ = [
     "UnsupportedError",
     "__version__",
     "compare",
+    "complex",
     "devices",
     "keygen",
     "memory_statistics",
@@ -72,6 +75,7 @@ __all__ = [
     "pack",
     "peak",
     "quantize",
+    "quaternion",
     "release_memory",
     "synchronize",
 ]

@@ -23,6 +23,10 @@ constexpr TypeDescription Describe(DataType type) {
       return {"float16", 2};
     case DataType::kBF16:
       return {"bfloat16", 2};
+    case DataType::kC64:
+      return {"complex64", 8};
+    case DataType::kC128:
+      return {"complex128", 16};
     case DataType::kBool:
       return {"bool", 1};
     case DataType::kI8:

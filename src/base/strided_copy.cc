@@ -12,6 +12,7 @@ constexpr size_t kTo = 1;
 constexpr int64_t kTransposedColumns = 64;
 constexpr int64_t kLineBytes = 64;
 constexpr int64_t kShortLoop = 16;
+constexpr int64_t kWordBytes = 8;  // Only complex128 is wider.
 
 // A loop over both sides, with its steps in bytes.
 struct Loop {
@@ -62,7 +63,8 @@ void Fill(const std::byte* from, int64_t size, std::byte* to, int64_t bytes) {
 void CopySheet(const std::byte* from, std::byte* to, Loop rows, Loop columns, int64_t size) {
   const int64_t bytes = columns.count * size;
   if (columns.from_step == size && columns.to_step == size) return CopyRuns(from, to, rows, bytes);
-  const bool fills = columns.from_step == 0 && columns.to_step == size && bytes >= kLineBytes;
+  const bool fills = columns.from_step == 0 && columns.to_step == size && bytes >= kLineBytes &&
+                     size <= kWordBytes;
   if (!fills && columns.count < std::min(rows.count, kShortLoop)) std::swap(rows, columns);
   for (int64_t i = 0; i < rows.count; ++i) {
     const std::byte* source = from + i * rows.from_step;
@@ -91,8 +93,8 @@ BlockGrid CutIntoBlocks(const Layout& from, const Layout& to) {
 
 StridedCopy::StridedCopy(const Layout& from, const Layout& to, Transposer transposer)
     : element_size_(static_cast<int64_t>(SizeOf(to.type))), grid_(CutIntoBlocks(from, to)) {
-  const bool transposes =
-      grid_.RowStride(kFrom) == 1 && grid_.ColumnStride(kFrom) != 1 && grid_.ColumnStride(kTo) == 1;
+  const bool transposes = element_size_ <= kWordBytes && grid_.RowStride(kFrom) == 1 &&
+                          grid_.ColumnStride(kFrom) != 1 && grid_.ColumnStride(kTo) == 1;
   transposer_ = transposes && (grid_.ColumnStride(kFrom) != 0 || grid_.columns() < kShortLoop)
                     ? transposer
                     : nullptr;

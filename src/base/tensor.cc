@@ -40,6 +40,15 @@ Layout Layout::RowMajor(DataType type, Shape shape) {
   return {type, std::move(shape), std::move(strides)};
 }
 
+Layout Layout::Parts() const {
+  if (!IsComplex(type)) return *this;
+  Layout parts{PartTypeOf(type), shape, strides};
+  for (int64_t& stride : parts.strides) stride *= 2;
+  parts.shape.push_back(2);
+  parts.strides.push_back(1);
+  return parts;
+}
+
 bool Layout::IsRowMajor() const {
   int64_t expected = 1;
   for (size_t axis = rank(); axis-- > 0;) {

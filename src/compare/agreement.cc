@@ -90,6 +90,9 @@ void Agreement::Add(const Tensor& actual, const Tensor& expected, int64_t sample
 }
 
 void Agreement::AddTensors(const Tensor& actual, const Tensor& expected, int64_t sample) {
+  if (IsComplex(actual.type()) && IsComplex(expected.type())) {
+    return AddTensors(actual.Parts(), expected.Parts(), sample);
+  }
   const auto add = [&]<class T, class Wide>(T, Wide) {
     AddRows<T, Wide>(RowsOf(actual, channels_, kDataTypeOf<T>),
                      RowsOf(expected, channels_, kDataTypeOf<T>), sample);

@@ -6,12 +6,7 @@ namespace {
 
 class SharingDevice final : public EagerDevice {
  public:
-  SharingDevice(const std::string& chain, int threads) : parts_(chain, threads) {
-    const DeviceInfo first = parts_.devices.front()->Describe();
-    if (!first.missing.empty()) {
-      ThrowUnsupported("device '{}' is missing: {}", first.name, first.missing);
-    }
-  }
+  SharingDevice(const std::string& chain, int threads) : parts_(chain, threads) {}
 
   DeviceMemory& Memory() override { return parts_.memory; }
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "eager/compiled_model.h"
 #include "eager/views.h"
 #include "ops/elementwise.h"
-#include "runtime/plan.h"
 #include "runtime/recorder.h"
 
 namespace ridgeline::eager {
@@ -62,14 +62,7 @@ void Trace(EagerTracer& tracer, FunctionRef<void(runtime::Observer*)> run) {
 class Program final : public EagerProgram {
  public:
   Program(SharedParts& parts, std::span<const std::byte> model, bool pointwise)
-      : parts_(parts),
-        pointwise_(pointwise),
-        file_(
-            {.bytes = std::make_shared<const std::vector<std::byte>>(model.begin(), model.end())}),
-        model_(LoadModel(file_, runtime::DelegatesOf(parts.devices, /*strict=*/false))),
-        environment_{model_, parts.devices,      Precision::kF32, /*optimize=*/true,
-                     false,  *SystemAllocator(), parts.results,   parts.workspaces},
-        plan_(environment_) {}
+      : parts_(parts), pointwise_(pointwise), compiled_(parts, model) {}
 
   void Run(Inputs inputs, EagerResults& results, EagerTracer* tracer) const override {
     Key key;
@@ -85,15 +78,16 @@ class Program final : public EagerProgram {
 
  private:
   std::shared_ptr<const Call> Prepare(Inputs inputs) const {
-    RIDGELINE_REQUIRE(inputs.size() == model_.info.inputs.size(), "it takes {} inputs, not {}",
-                      model_.info.inputs.size(), inputs.size());
+    RIDGELINE_REQUIRE(inputs.size() == compiled_.model.info.inputs.size(),
+                      "it takes {} inputs, not {}", compiled_.model.info.inputs.size(),
+                      inputs.size());
     auto call = std::make_shared<Call>();
     if (pointwise_) call->order = OrderOfLargest(inputs);
     for (size_t i = 0; i < inputs.size(); ++i) {
-      call->inputs.emplace_back(model_.info.inputs[i].name,
+      call->inputs.emplace_back(compiled_.model.info.inputs[i].name,
                                 Tensor(Reordered(LayoutOf(inputs[i]), call->order), nullptr));
     }
-    call->direct = plan_.BindDirect(call->inputs, parts_.queue);
+    call->direct = compiled_.plan.BindDirect(call->inputs, parts_.queue);
     if (call->direct.binding == nullptr) return call;
     for (const runtime::Stage::Input& input : call->direct.inputs) {
       call->bound_inputs.push_back(&call->inputs[input.source].second);
@@ -142,7 +136,7 @@ class Program final : public EagerProgram {
       bases.push_back(made.data);
     }
     const auto run = [&](runtime::Observer* observer) {
-      plan_.RunDirect(call.direct, call.bound_inputs, bases, observer);
+      compiled_.plan.RunDirect(call.direct, call.bound_inputs, bases, observer);
     };
     tracer == nullptr ? run(nullptr) : Trace(*tracer, run);
     for (const auto& [made, place] : deliveries) parts_.copier.Copy(made, place, tracer);
@@ -158,7 +152,7 @@ class Program final : public EagerProgram {
     }
     NamedTensors made;
     const auto run = [&](runtime::Observer* observer) {
-      made = plan_.Run(feeds, {.on_device = true}, observer);
+      made = compiled_.plan.Run(feeds, {.on_device = true}, observer);
     };
     tracer == nullptr ? run(nullptr) : Trace(*tracer, run);
     for (size_t i = 0; i < made.size(); ++i) {
@@ -170,10 +164,7 @@ class Program final : public EagerProgram {
 
   SharedParts& parts_;
   bool pointwise_;
-  ModelFile file_;
-  Model model_;
-  runtime::PlanEnvironment environment_;
-  runtime::Plan plan_;
+  CompiledModel compiled_;
   mutable runtime::RecentCache<int64_t, Call> calls_{256};
 };
 

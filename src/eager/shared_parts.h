@@ -17,7 +17,12 @@ struct SharedParts {
         queue(devices.front()->Queue()),
         host_memory(devices.front()->Describe().name),
         memory(queue != nullptr ? *queue : host_memory),
-        copier(devices, memory) {}
+        copier(devices, memory) {
+    const DeviceInfo first = devices.front()->Describe();
+    if (!first.missing.empty()) {
+      ThrowUnsupported("device '{}' is missing: {}", first.name, first.missing);
+    }
+  }
 
   ThreadPool threads;
   runtime::DeviceChain devices;

@@ -32,7 +32,7 @@ constexpr std::pair<DataType, std::string_view> kTypeCodes[] = {
     {DataType::kBF16, "V2"}, {DataType::kBool, "b1"}, {DataType::kI8, "i1"},
     {DataType::kI16, "i2"},  {DataType::kI32, "i4"},  {DataType::kI64, "i8"},
     {DataType::kU8, "u1"},   {DataType::kU16, "u2"},  {DataType::kU32, "u4"},
-    {DataType::kU64, "u8"},
+    {DataType::kU64, "u8"},  {DataType::kC64, "c8"},  {DataType::kC128, "c16"},
 };
 
 struct Header {
@@ -169,7 +169,7 @@ Tensor DecodeNpy(std::string_view bytes) {
 
   Tensor tensor = Tensor(header.layout, const_cast<char*>(data.data())).Copy();
   const std::span elements(tensor.raw_data(), data.size());
-  const size_t size = SizeOf(tensor.type());
+  const size_t size = SizeOf(PartTypeOf(tensor.type()));
   for (size_t start = 0; header.big_endian && start < elements.size(); start += size) {
     std::ranges::reverse(elements.subspan(start, size));
   }

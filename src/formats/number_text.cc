@@ -188,6 +188,13 @@ NumberList ParseNumbers(std::string_view text, DataType type) {
   RIDGELINE_REQUIRE(text.find('\0') == std::string_view::npos,
                     "this is UTF-16 or binary, not UTF-8 text; save text as UTF-8, and name a "
                     "binary file .npy, .pb or .bin");
+  if (IsComplex(type)) {
+    auto [parts, doubt] = ParseNumbers(text, PartTypeOf(type));
+    RIDGELINE_REQUIRE(parts.size() % 2 == 0, "it has {} numbers, but each complex one takes two",
+                      parts.size());
+    return {{Layout::RowMajor(type, {parts.size() / 2}), parts.raw_data(), parts.owner()},
+            std::move(doubt)};
+  }
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   return Dispatch(AllTypes(), type, [&]<class T>() -> NumberList {
     std::vector<T> values;
@@ -199,6 +206,7 @@ NumberList ParseNumbers(std::string_view text, DataType type) {
 }
 
 std::string FormatNumbers(const Tensor& tensor, int64_t count, int64_t per_line) {
+  if (IsComplex(tensor.type())) return FormatNumbers(tensor.Parts(), 2 * count, per_line);
   const Tensor dense = tensor.Contiguous();
   std::string text;
   Dispatch(AllTypes(), tensor.type(), [&]<class T>() {

@@ -54,7 +54,7 @@ std::optional<std::vector<int64_t>> Fact::KnownIntegers() const {
 }
 
 std::optional<double> Fact::KnownScalar() const {
-  if (!is_constant() || constant.size() != 1) return std::nullopt;
+  if (!is_constant() || constant.size() != 1 || IsComplex(type)) return std::nullopt;
   return Dispatch(AllTypes(), constant.type(), [&]<class T>() {
     using Wide = std::conditional_t<std::is_arithmetic_v<T>, T, float>;
     return static_cast<double>(static_cast<Wide>(Load<T>(constant, 0)));

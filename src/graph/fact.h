@@ -34,7 +34,7 @@ struct Fact {
   std::optional<Shape> KnownShape() const;
   // The contents, if every element is known.
   std::optional<std::vector<int64_t>> KnownIntegers() const;
-  // The value of a constant that has one element, of any rank and type.
+  // The value of a constant that has one element, of any rank and real type.
   std::optional<double> KnownScalar() const;
 
   // Such as "float32[x.0, 384]".

@@ -6,9 +6,11 @@
 #include "base/type_dispatch.h"
 #include "ops/elementwise.h"
 #include "ops/hypercomplex.h"
+#include "ops/integer_product.h"
 #include "ops/matmul.h"
 #include "ops/parameters.h"
 #include "ops/rearrange.h"
+#include "ops/reduce.h"
 #include "ops/term.h"
 
 namespace ridgeline {
@@ -97,11 +99,31 @@ Value* TakeApart(Algebra::Kind kind, Builder& builder, std::span<Value* const> i
   return Join(builder, parts, -1);
 }
 
+// A constant b is turned only once.
+bool HasFewRows(const Fact& a, const Fact& b) {
+  const Dim& rows = a.dims().end()[-3];
+  const Dim& depth = a.dims().end()[-2];
+  return !b.is_constant() && rows.known() &&
+         rows.value() * kFewRowsRatio <= (depth.known() ? depth.value() : kFewRowsRatio);
+}
+
 }  // namespace
 
 void RequireParts(const Fact& x, int64_t dimension) {
   RIDGELINE_REQUIRE(!x.shape || (x.rank() > 0 && !Conflict(x.dims().back(), dimension)),
                     "the last axis of {} must have {} parts", x.ToString(), dimension);
+}
+
+Value* CheckedParts(Builder& builder, Value* x, int64_t dimension) {
+  RequireParts(x->fact, dimension);
+  if (x->fact.shape && x->fact.dims().back().known()) return x;
+  return ReshapeTo(builder, x,
+                   Join(builder, {SizesOf(builder, x, 0, -1), builder.Integers({dimension})}, 0));
+}
+
+DataType WidenedType(DataType a, DataType b) {
+  if (!NarrowTypes::Contains(a) || !NarrowTypes::Contains(b)) return a;
+  return SizeOf(a) + SizeOf(b) < 4 ? DataType::kI32 : DataType::kI64;
 }
 
 std::string Algebra::Attributes() const {
@@ -111,42 +133,44 @@ std::string Algebra::Attributes() const {
 std::vector<Fact> Algebra::Infer(Facts inputs) const {
   const size_t count = kind == Kind::kMultiply || kind == Kind::kDivide ? 2 : 1;
   RequireInputCount(inputs, count, count);
-  const DataType type = inputs[0]->type;
+  const DataType type =
+      kind == Kind::kMultiply ? WidenedType(inputs[0]->type, inputs[1]->type) : inputs[0]->type;
   RIDGELINE_REQUIRE(IsFloat(type) || kind == Kind::kMultiply || kind == Kind::kConjugate,
                     "it needs floats, not {}", inputs[0]->ToString());
-  Expression sum;  // For its rules on types and broadcasting.
-  const int arguments[] = {sum.Input(0, type), sum.Input(static_cast<int>(count) - 1, type)};
-  sum.Apply(kAdd, arguments);
   for (const Fact* input : inputs) {
-    RequireType(*input, type, "each input");
+    if (type == inputs[0]->type) RequireType(*input, type, "each input");
     RequireParts(*input, dimension);
   }
-  std::optional<Dims> shape = Elementwise(sum).Infer(inputs).front().shape;
+  Expression sum;  // For its rule on broadcasting.
+  const int arguments[] = {sum.Input(0, type), sum.Input(1, type)};
+  sum.Apply(kAdd, arguments);
+  const Fact first{type, inputs.front()->shape};
+  const Fact last{type, inputs.back()->shape};
+  std::optional<Dims> shape = Elementwise(sum).Infer(std::array{&first, &last}).front().shape;
   if (shape) shape->pop_back();
   if (shape && kind != Kind::kMagnitude) shape->emplace_back(dimension);
   return {{type, shape}};
 }
 
 std::vector<Value*> Algebra::Decompose(Builder& builder, std::span<Value* const> inputs) const {
-  std::vector<Value*> checked;
-  checked.reserve(inputs.size());
-  for (Value* input : inputs) {  // A reshape refuses a last axis that only a run tells.
-    Value* shape =
-        Join(builder, {SizesOf(builder, input, 0, -1), builder.Integers({dimension})}, 0);
-    const bool known = input->fact.shape && input->fact.dims().back().known();
-    checked.push_back(known ? input : ReshapeTo(builder, input, shape));
+  std::vector<Value*> wide(inputs.begin(), inputs.end());
+  if (kind == Kind::kMultiply) {
+    const DataType type = WidenedType(inputs[0]->fact.type, inputs[1]->fact.type);
+    for (Value*& input : wide) input = Cast(builder, input, type);
   }
-  return {(dimension == 2 ? TakeApart<2> : TakeApart<4>)(kind, builder, checked)};
+  return {(dimension == 2 ? TakeApart<2> : TakeApart<4>)(kind, builder, wide)};
 }
 
-// Row (k, i) of the real matrix is unit i times row k of b.
+// Each way multiplies something by every unit: b, or the products of b with each part of a.
 Value* AlgebraMatMul(Builder& builder, Value* a, Value* b, int64_t dimension) {
-  RequireParts(a->fact, dimension);
+  RIDGELINE_REQUIRE(IsFloat(a->fact.type), "it needs floats, not {}", a->fact.ToString());
   std::vector<float> units(dimension * dimension);
   for (int64_t i = 0; i < dimension; ++i) units[i * dimension + i] = 1;
   Value* basis = builder.Constant(Tensor::From<float>({dimension, 1, dimension}, units));
-  Value* real = builder.Add(Algebra(Algebra::Kind::kMultiply, dimension),
-                            {Cast(builder, basis, b->fact.type), InsertAxes(builder, b, {-3})});
+  const auto turned = [&](Value* x) {
+    return builder.Add(Algebra(Algebra::Kind::kMultiply, dimension),
+                       {Cast(builder, basis, b->fact.type), x});
+  };
   const auto reshaped = [&](Value* x, int64_t kept, std::vector<Value*> sizes) {
     sizes.insert(sizes.begin(), SizesOf(builder, x, 0, kept));
     return ReshapeTo(builder, x, Join(builder, std::move(sizes), 0));
@@ -155,10 +179,22 @@ Value* AlgebraMatMul(Builder& builder, Value* a, Value* b, int64_t dimension) {
     return ApplyScalar(builder, kMultiply, SizeOfAxis(builder, x, axis),
                        static_cast<double>(dimension));
   };
-  Value* product =
-      builder.Add(MatMul(), {reshaped(a, -2, {with_parts(a, -2)}),
-                             reshaped(real, -4, {with_parts(b, -3), with_parts(b, -2)})});
-  return reshaped(product, -1, {SizeOfAxis(builder, b, -2), builder.Integers({dimension})});
+  Value* parts = builder.Integers({dimension});
+  Value* columns = SizeOfAxis(builder, b, -2);
+  if (HasFewRows(a->fact, b->fact)) {
+    Value* rows =
+        reshaped(SwapAxes(builder, a, -1, -2), -3, {with_parts(a, -3), SizeOfAxis(builder, a, -2)});
+    Value* products = builder.Add(MatMul(), {rows, reshaped(b, -2, {with_parts(b, -2)})});
+    Value* terms =
+        turned(reshaped(products, -2, {SizeOfAxis(builder, a, -3), parts, columns, parts}));
+    return RemoveAxes(
+        builder, builder.Add(Reduce(Reduce::Kind::kSum), {terms, builder.Integers({-3})}), {-3});
+  }
+  // Row (k, i) of the real matrix is unit i times row k of b.
+  Value* real =
+      reshaped(turned(InsertAxes(builder, b, {-3})), -4, {with_parts(b, -3), with_parts(b, -2)});
+  Value* product = builder.Add(MatMul(), {reshaped(a, -2, {with_parts(a, -2)}), real});
+  return reshaped(product, -1, {columns, parts});
 }
 
 }  // namespace ridgeline

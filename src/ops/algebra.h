@@ -9,8 +9,8 @@ namespace ridgeline {
 class Algebra final : public FusedOp {
  public:
   enum class Kind : uint8_t {
-    kMultiply,
-    kDivide,  // a times the inverse of b, in that order.
+    kMultiply,  // Of 8-bit integers it gives int32, and of 16-bit ones int64.
+    kDivide,    // a times the inverse of b, in that order.
     kConjugate,
     kMagnitude,  // Without the last axis.
     kExp,
@@ -29,6 +29,15 @@ class Algebra final : public FusedOp {
 
 // Throws unless `x` may hold such numbers.
 void RequireParts(const Fact& x, int64_t dimension);
+
+// `x`, checked when it runs if only then its last axis is known.
+Value* CheckedParts(Builder& builder, Value* x, int64_t dimension);
+
+// The type in which sums of products of the two are exact, if both are narrow integers. Else `a`.
+DataType WidenedType(DataType a, DataType b);
+
+// Where K is known to be this many times M, AlgebraMatMul takes a way that reads b just once.
+inline constexpr int64_t kFewRowsRatio = 4;
 
 // Of a[..., M, K, parts] and b[..., K, N, parts], as one real product.
 Value* AlgebraMatMul(Builder& builder, Value* a, Value* b, int64_t dimension);

@@ -31,13 +31,17 @@ std::vector<Tensor> DenseInputs(const Op& op, std::span<const Tensor> inputs) {
   return dense;
 }
 
-Tensor EvaluateView(const ViewOp& op, Tensor source, Facts facts, const Shape& shape) {
+Tensor EvaluateView(const ViewOp& op, Tensor source, Facts facts, const Fact& result) {
+  const Shape shape = ShapeOfResult(op, result);
   std::optional<View> view = op.MakeView(source.layout(), facts, shape);
   if (!view) {
     source = source.Copy();
     view = op.MakeView(source.layout(), facts, shape);
   }
-  return source.View(shape, view.value().strides, view.value().offset);
+  return {{result.type, shape, view.value().strides},
+          source.raw_data() + view.value().offset * static_cast<int64_t>(SizeOf(result.type)),
+          source.owner(),
+          source.memory()};
 }
 
 }  // namespace
@@ -54,7 +58,7 @@ std::vector<Tensor> Evaluate(const Op& op, std::span<const Tensor> inputs) {
 
   if (const auto* dynamic = op.As<DynamicOp>()) return dynamic->Run(DenseInputs(op, inputs));
   if (const auto* view = op.As<ViewOp>()) {
-    return {EvaluateView(*view, inputs[0], pointers, ShapeOfResult(op, results[0]))};
+    return {EvaluateView(*view, inputs[0], pointers, results[0])};
   }
   const auto* plain = op.As<PlainOp>();
   if (plain == nullptr) ThrowUnsupported("{} has no plain kernel", op.Name());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <numbers>
+#include <numeric>
 
 namespace ridgeline {
 namespace {
@@ -19,10 +20,10 @@ Complex Root(int64_t power, int64_t order) {
       1.0, -2 * std::numbers::pi * static_cast<double>(power) / static_cast<double>(order));
 }
 
-// The transform of kRadix points. roots[j * step] is the j-th power of their root of unity.
+// The transform of kRadix points. roots[j] is the j-th power of their root of unity.
 template <int kRadix>
-void Butterfly(const Complex (&x)[kRadix], Complex (&y)[kRadix], const Complex* roots,
-               int64_t step) {
+[[gnu::always_inline]] inline void Butterfly(const Complex (&x)[kRadix], Complex (&y)[kRadix],
+                                             const Complex (&roots)[kRadix]) {
   if constexpr (kRadix == 2) {
     y[0] = x[0] + x[1];
     y[1] = x[0] - x[1];
@@ -34,9 +35,20 @@ void Butterfly(const Complex (&x)[kRadix], Complex (&y)[kRadix], const Complex* 
     y[2] = (x[0] + x[2]) - (x[1] + x[3]);
     y[3] = (x[0] - x[2]) - turned;
   } else {
-    for (int k = 0; k < kRadix; ++k) {
-      y[k] = x[0];
-      for (int j = 1; j < kRadix; ++j) y[k] += Times(x[j], roots[j * k % kRadix * step]);
+    // Outputs k and -k share the sums and differences of inputs j and -j.
+    y[0] = std::accumulate(x + 1, x + kRadix, x[0]);
+#pragma GCC unroll 3
+    for (int k = 1; k <= kRadix / 2; ++k) {
+      Complex even = x[0];
+      Complex odd = 0;
+#pragma GCC unroll 3
+      for (int j = 1; j <= kRadix / 2; ++j) {
+        const Complex root = roots[j * k % kRadix];
+        even += (x[j] + x[kRadix - j]) * root.real();
+        odd += (x[j] - x[kRadix - j]) * root.imag();
+      }
+      y[k] = even + Complex(-odd.imag(), odd.real());
+      y[kRadix - k] = even - Complex(-odd.imag(), odd.real());
     }
   }
 }
@@ -45,17 +57,22 @@ void Butterfly(const Complex (&x)[kRadix], Complex (&y)[kRadix], const Complex* 
 template <int kRadix>
 void Pass(const Complex* from, Complex* to, const Complex* roots, int64_t size, int64_t count) {
   const int64_t part = size / kRadix;
+  Complex own_roots[kRadix];
+  for (int j = 0; j < kRadix; ++j) own_roots[j] = roots[j * part];
   for (int64_t start = 0; start < part; start += count) {
+    Complex turns[kRadix];
+#pragma GCC unroll 8
+    for (int k = 1; k < kRadix; ++k) turns[k] = roots[k * start];
     for (int64_t i = 0; i < count; ++i) {
       Complex x[kRadix];
       Complex y[kRadix];
 #pragma GCC unroll 8
       for (int j = 0; j < kRadix; ++j) x[j] = from[start + j * part + i];
-      Butterfly(x, y, roots, part);
+      Butterfly(x, y, own_roots);
       to[start * kRadix + i] = y[0];
 #pragma GCC unroll 8
       for (int k = 1; k < kRadix; ++k) {
-        to[start * kRadix + k * count + i] = Times(y[k], roots[k * start]);
+        to[start * kRadix + k * count + i] = Times(y[k], turns[k]);
       }
     }
   }
@@ -75,48 +92,48 @@ bool HasOnlySmallFactors(int64_t length) {
   return length == 1;
 }
 
+// Goes to and fro between the two, and returns the one with the result.
+Complex* RunPasses(const Fft& fft, Complex* from, Complex* to) {
+  int64_t count = 1;
+  for (const int64_t radix : fft.radices) {
+    std::ranges::find(kRadices, radix, &Radix::size)
+        ->pass(from, to, fft.roots.data(), fft.size(), count);
+    std::swap(from, to);
+    count *= radix;
+  }
+  return from;
+}
+
 }  // namespace
 
 // With c[j] = exp(-pi i j^2 / n), the transform is c * ((x * c) convolved with conj(c)).
 Fft::Fft(int64_t length) {
   const int64_t size =
       HasOnlySmallFactors(length) ? length : std::bit_ceil<uint64_t>(2 * length - 1);
-  work_.resize(size);
-  spare_.resize(size);
-  for (int64_t j = 0; j < size; ++j) roots_.push_back(Root(j, size));
+  for (int64_t rest = size; const Radix& radix : kRadices) {
+    for (; rest % radix.size == 0; rest /= radix.size) radices.push_back(radix.size);
+  }
+  for (int64_t j = 0; j < size; ++j) roots.push_back(Root(j, size));
   if (size == length) return;
+  std::vector<Complex> work(2 * size);
   for (int64_t j = 0, square = 0; j < length; square = (square + 2 * j + 1) % (2 * length), ++j) {
-    chirp_.push_back(Root(square, 2 * length));
-    work_[j] = work_[(size - j) % size] = std::conj(chirp_[j]) / static_cast<double>(size);
+    chirp.push_back(Root(square, 2 * length));
+    work[j] = work[(size - j) % size] = std::conj(chirp[j]) / static_cast<double>(size);
   }
-  TransformWork();
-  filter_ = work_;
+  const Complex* spectrum = RunPasses(*this, work.data(), &work[size]);
+  filter.assign(spectrum, spectrum + size);
 }
 
-void Fft::TransformWork() {
-  const int64_t size = std::ssize(work_);
-  int64_t count = 1;
-  for (const Radix& radix : kRadices) {
-    for (; size / count % radix.size == 0; count *= radix.size) {
-      radix.pass(work_.data(), spare_.data(), roots_.data(), size, count);
-      work_.swap(spare_);
-    }
-  }
-}
-
-void Fft::Transform(std::span<Complex> x) {
-  if (chirp_.empty()) {
-    std::ranges::copy(x, work_.begin());
-    TransformWork();
-    std::ranges::copy(work_, x.begin());
-    return;
-  }
-  std::fill(std::ranges::transform(x, chirp_, work_.begin(), Times).out, work_.end(), 0);
-  TransformWork();
+Complex* Fft::Transform(Complex* work) const {
+  Complex* spare = work + size();
+  if (chirp.empty()) return RunPasses(*this, work, spare);
+  std::fill(std::transform(chirp.begin(), chirp.end(), work, work, Times), spare, 0);
+  Complex* x = RunPasses(*this, work, spare);
   // An inverse transform is a forward one between two conjugations.
-  for (size_t j = 0; j < work_.size(); ++j) work_[j] = std::conj(Times(work_[j], filter_[j]));
-  TransformWork();
-  for (size_t j = 0; j < x.size(); ++j) x[j] = Times(std::conj(work_[j]), chirp_[j]);
+  for (int64_t j = 0; j < size(); ++j) x[j] = std::conj(Times(x[j], filter[j]));
+  x = RunPasses(*this, x, x == work ? spare : work);
+  for (size_t j = 0; j < chirp.size(); ++j) x[j] = Times(std::conj(x[j]), chirp[j]);
+  return x;
 }
 
 }  // namespace ridgeline

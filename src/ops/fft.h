@@ -2,31 +2,28 @@
 
 #include <complex>
 #include <cstdint>
-#include <span>
 #include <vector>
 
 namespace ridgeline {
 
 // out[k] = sum over j of x[j] exp(-2 pi i j k / n), in O(n log n) for any n from 1.
-class Fft {
- public:
+struct Fft {
   using Complex = std::complex<double>;
 
   explicit Fft(int64_t length);
 
-  // In place.
-  void Transform(std::span<Complex> x);
+  // `work` has room for twice `size()`, and starts with x. Returns where in it the result is.
+  Complex* Transform(Complex* work) const;
 
- private:
-  // Transforms `work_`, whose size has only small factors.
-  void TransformWork();
+  // Of the transforms that it is made of: n, unless n has a large prime factor.
+  int64_t size() const { return std::ssize(roots); }
 
-  std::vector<Complex> work_;
-  std::vector<Complex> spare_;
-  std::vector<Complex> roots_;  // exp(-2 pi i j / size of work_).
-  // For a length with a large prime factor, which Bluestein's method turns into a convolution.
-  std::vector<Complex> chirp_;
-  std::vector<Complex> filter_;
+  std::vector<int64_t> radices;  // Of Stockham's passes. They multiply to size().
+  std::vector<Complex> roots;    // exp(-2 pi i j / size()).
+  // For a large prime factor, which Bluestein's method turns into a convolution. With T for the
+  // passes, the result is chirp * conj(T(conj(T(x * chirp) * filter))).
+  std::vector<Complex> chirp;
+  std::vector<Complex> filter;
 };
 
 }  // namespace ridgeline

@@ -1,6 +1,8 @@
-// A matmul or conv of two dequantised tensors becomes an integer product, times their scales.
+// A matmul, conv or hypercomplex product of two dequantised tensors becomes an integer product,
+// times their scales.
 #include <algorithm>
 
+#include "ops/algebra.h"
 #include "ops/block_function.h"
 #include "ops/elementwise.h"
 #include "ops/integer_product.h"
@@ -42,7 +44,27 @@ bool FitsHalves(const Operand& weights) {
   return SizeOf(type) == 1 || std::ranges::count(zeros, middle) == std::ssize(zeros);
 }
 
+Value* MultiplyNumbers(Value* value, Builder& builder) {
+  const auto a = OperandOf(InputOf(value, 0), 0, builder);
+  const auto b = OperandOf(InputOf(value, 1), 0, builder);
+  if (!a || !b || value->fact.type != DataType::kF32) return nullptr;
+  const DataType wide = WidenedType(a->integers->fact.type, b->integers->fact.type);
+  const bool has_zeros =
+      a->zero_point->fact.KnownScalar() != 0.0 || b->zero_point->fact.KnownScalar() != 0.0;
+  const auto centered = [&](const Operand& x) {
+    if (!has_zeros) return x.integers;
+    return Apply(builder, Function::kSubtract,
+                 {Cast(builder, x.integers, wide), Cast(builder, x.zero_point, wide)});
+  };
+  Value* sums = builder.AddNode(value->producer->op, {centered(*a), centered(*b)}).front();
+  return ApplyScalar(builder, Function::kMultiply, Cast(builder, sums, DataType::kF32),
+                     (a->scale * b->scale)[0]);
+}
+
 Value* Multiply(Value* value, Builder& builder) {
+  const auto* algebra = value->MadeBy<Algebra>();
+  if (algebra != nullptr && algebra->kind == Algebra::Kind::kMultiply)
+    return MultiplyNumbers(value, builder);
   const auto* conv = value->MadeBy<Conv>();
   if (conv == nullptr && value->MadeBy<MatMul>() == nullptr) return nullptr;
   const IntegerProduct op(conv != nullptr ? std::optional(*conv) : std::nullopt);

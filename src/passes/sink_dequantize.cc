@@ -64,7 +64,7 @@ bool KeepsParameters(const Node& node, int64_t axis) {
     return std::ranges::all_of(
         node.inputs, [&](const Value* input) { return HaveSameScalars(node.inputs[0], input); });
   }
-  return op.As<ViewOp>() != nullptr;
+  return op.As<ViewOp>() != nullptr && node.outputs[0]->fact.type == x.type;
 }
 
 Value* Sink(Value* value, Builder& builder) {

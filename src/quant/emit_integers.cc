@@ -3,6 +3,7 @@
 #include <numbers>
 #include <unordered_set>
 
+#include "ops/algebra.h"
 #include "ops/block_function.h"
 #include "ops/conv.h"
 #include "ops/integer_functions.h"
@@ -261,7 +262,11 @@ class IntegerEmitter {
         return x;
       case Kind::kMultiply: {
         const Integers y = Read(layer.inputs[1]);
-        return {AddHead(layer, "Multiply", {x.name, y.name}), x.unit * y.unit, x.bound * y.bound};
+        const auto* algebra = layer.head->op->As<Algebra>();
+        const int64_t terms = algebra != nullptr ? algebra->dimension : 1;
+        const char* type = terms == 1 ? "Multiply" : terms == 2 ? "ComplexMul" : "QuaternionMul";
+        return {AddHead(layer, type, {x.name, y.name}), x.unit * y.unit,
+                x.bound * y.bound * static_cast<double>(terms)};
       }
       case Kind::kTable:
         return EmitTable(index, x);

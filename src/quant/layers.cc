@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/type_dispatch.h"
+#include "ops/algebra.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
 #include "ops/gather.h"
@@ -123,6 +124,12 @@ class Finder {
     if (op.As<Elementwise>() != nullptr) return StartElementwise(layer);
     if (op.As<Conv>() != nullptr || op.As<MatMul>() != nullptr) return StartProduct(layer);
     if (op.As<Gather>() != nullptr) return StartEmbedding(layer);
+    if (const auto* algebra = op.As<Algebra>();
+        algebra != nullptr && algebra->kind == Algebra::Kind::kMultiply) {
+      layer.kind = Kind::kMultiply;
+      layer.inputs = FloatOperands(node);
+      return layer;
+    }
     if (masks_.by_softmax.contains(&node)) return StartSoftmax(layer);
     if (node.inputs.empty()) return std::nullopt;
     layer.inputs = {node.inputs[0]};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/algebra.h"
 #include "ops/conv.h"
 #include "ops/pool.h"
 
@@ -141,6 +142,7 @@ bool Scheme::TakesChannels(const Use& use, int64_t axis) const {
   if (layer.is_product() && use.operand < layer.inputs.size()) {
     return layer.weights.defined() && layer.DepthAxis(0) == axis;
   }
+  if (layer.head->op->As<Algebra>() != nullptr) return false;  // It mixes the last axis.
   return layer.axis == axis &&
          use.value->fact.dims().end()[axis] == layer.output->fact.dims().end()[axis];
 }

@@ -29,6 +29,7 @@ bool HasFullExponent(std::span<const std::byte> values) {
 }
 
 bool HasNonFinite(DataType type, std::span<const std::byte> values) {
+  type = PartTypeOf(type);
   if (type == DataType::kF32) return HasFullExponent<uint32_t, 0x7f800000>(values);
   if (type == DataType::kF64) return HasFullExponent<uint64_t, 0x7ff0000000000000>(values);
   if (type == DataType::kF16) return HasFullExponent<uint16_t, 0x7c00>(values);

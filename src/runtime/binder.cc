@@ -53,7 +53,7 @@ struct Precedent {
   std::span<Input> inputs;
   std::span<const Form*> outputs;
   int64_t view_offset = 0;         // In bytes.
-  bool views_part = false;         // Whether a view has other than as many elements as its source.
+  bool views_part = false;         // Whether a view has other than as many bytes as its source.
   std::optional<uint32_t> kernel;  // Absent if every output is empty.
   size_t scratch_bytes = 0;
   const Precedent* earlier = nullptr;  // In the same family.
@@ -269,7 +269,7 @@ class Binder final : public BindContext {
       view = op.MakeView(copy, input_facts_, layout.shape).value();
     }
     current_->view_offset = view->offset * static_cast<int64_t>(SizeOf(layout.type));
-    current_->views_part = layout.size() != source.size();
+    current_->views_part = layout.bytes() != source.bytes();
     layout.strides = std::move(view->strides);
   }
 

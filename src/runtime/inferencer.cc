@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "base/check.h"
+#include "base/lack_of_memory.h"
 #include "base/name_list.h"
 #include "ridgeline/run_files.h"
 #include "runtime/layer_tap.h"
@@ -14,21 +15,6 @@
 #include "runtime/time_steps.h"
 
 namespace ridgeline {
-namespace {
-
-// Returns work(), with the standard library's failures to allocate turned into an Error.
-template <class Work>
-auto ReportingLackOfMemory(std::string_view activity, const Work& work) {
-  try {
-    return work();
-  } catch (const std::bad_alloc&) {
-    throw OutOfMemoryError(fmt::format("out of memory while {} the model", activity));
-  } catch (const std::length_error&) {
-    throw OutOfMemoryError(fmt::format("out of memory while {} the model", activity));
-  }
-}
-
-}  // namespace
 
 class Inferencer::Impl : public runtime::LoadedModel {
  public:

@@ -49,6 +49,7 @@ Comparison Compare(const std::string& name, const Tensor& actual, const Tensor& 
             fmt::format("it is {}{}, not {}{}", NameOf(actual.type()), ToString(actual.shape()),
                         NameOf(expected.type()), ToString(expected.shape()))};
   }
+  if (IsComplex(actual.type())) return Compare(name, actual.Parts(), expected.Parts(), tolerances);
   const Tensor got = Converted(actual, DataType::kF64);
   const Tensor wanted = Converted(expected, DataType::kF64);
   Comparison result = Measure(name, actual, expected);

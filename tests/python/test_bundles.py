@@ -49,9 +49,7 @@ def test_the_stored_bundles_have_every_operator():
     plain = (path for path in STORED.glob("*.ridge") if "encrypted" not in path.name)
     nodes = [node for path in plain for node in read_bundle(path.read_bytes())[0].graph.node]
     ours = {entry.type for entry in ridgeline.operators() if entry.domain == "ridgeline"}
-    assert {node.op_type for node in nodes if node.domain == "ridgeline"} == {
-        name for name in ours if not name.startswith("Complex")
-    }
+    assert {node.op_type for node in nodes if node.domain == "ridgeline"} == ours
 
 
 def test_a_plain_bundle_holds_the_same_model(tmp_path):

@@ -207,3 +207,35 @@ def test_refusals_name_the_layer_and_the_reason(residual, tmp_path):
     assert "'u200', 'u250', 'zcu102'" in refusal(residual[1], "--part", "u55")
     assert "neither empty nor an earlier export" in refusal(residual[1], folder=tmp_path)
     assert not (tmp_path / "new").exists()
+
+
+def assert_multiplies_integers(design):
+    sources = "".join(file.read_text() for file in design.folder.glob("kernels/map*.cpp"))
+    assert set(re.findall(r"(\w+) step\d\[\d\], a\[", sources)) in ({"int32_t"}, {"int64_t"})
+
+
+@pytest.mark.parametrize(("kind", "parts", "bits"), [("Complex", 2, 16), ("Quaternion", 4, 8)])
+def test_fixed_point_complex_numbers_and_quaternions(kind, parts, bits, tmp_path):
+    nodes = f"""
+        mixed = ridgeline.{kind}Mul(x, oscillator)  square = ridgeline.{kind}Mul(mixed, x)
+        y = ridgeline.{kind}Add(square, mixed)"""
+    feeds, path = {"x": random(1, 50, parts)}, tmp_path / "model.ridge"
+    model = build(nodes, feeds, constants={"oscillator": random(50, parts)}).SerializeToString()
+    assert ridgeline.quantize(model, [feeds], bits, path).snr > 3 * bits
+    design = Design(path, tmp_path)
+    assert_multiplies_integers(design)
+    assert_matches_cpu(design, path, feeds)
+
+
+def test_a_complex_product_in_a_qdq_file(tmp_path):
+    nodes = """
+        a = DequantizeLinear(x, step, zero)  b = DequantizeLinear(w, step)
+        c = ridgeline.ComplexMul(a, b)  y = QuantizeLinear(c, coarse, zero)"""
+    feeds, w = {"x": random(1, 50, 2, dtype=np.uint8)}, random(50, 2, dtype=np.int8)
+    constants = {"w": w, "step": f32(0.5), "coarse": f32(32), "zero": np.uint8(70)}
+    path = command.save(build(nodes, feeds, constants=constants), tmp_path)
+    design = Design(path, tmp_path)
+    assert_multiplies_integers(design)
+    product = ((feeds["x"] - 70.0) @ [1, 1j] * (w @ [1, 1j])).view(float).ravel()
+    np.testing.assert_array_equal(design.run(feeds), np.clip(np.rint(product / 128) + 70, 0, 255))
+    assert_matches_cpu(design, path, feeds)

@@ -80,7 +80,7 @@ def test_variants(contents, tmp_path):
         (b"PK\x03\x04", ".npz"),
         (b"\x93NUMPY\x04\x00", "version 4"),
         *[(encode(X)[:length], "truncated") for length in (6, 9, 40, -1)],
-        (encode(X.astype(np.complex64)), "'<c8' is not supported"),
+        (encode(X.astype("M8[s]")), "'<M8[s]' is not supported"),
         (encode(np.array([None])), "'|O' is not supported"),
         (encode(np.zeros(2, "f4,i4")), "structured"),
         (with_header("{'descr': '<f4', 'shape': (24,)}"), "malformed"),

@@ -246,7 +246,7 @@ class Unwilling:
         ({"feeds": {"x\n": 1.0}}, "not float"),
         ({"feeds": {"x": X.astype(np.complex64)}}, "'x'.*complex64"),
         ({"feeds": {"x": X.astype(object)}}, "'x'.*object"),
-        ({"feeds": {"x": Exported(X.astype(np.complex64))}}, "'x'.*unsupported type"),
+        ({"feeds": {"x": X.astype(np.longdouble)}}, "'x'.*unsupported type"),
         ({"feeds": {"x": Unwilling()}}, "'x'.*a detach"),
         ({"feeds": {"x": np.zeros((1,) * 33, np.float32)}}, "33 axes"),
         ({"outputs": "h"}, "outputs must be a list of names, not str"),

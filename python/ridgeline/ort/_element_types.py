@@ -22,6 +22,8 @@ _TYPES: dict[np.dtype[Any], tuple[int, str]] = {
     np.dtype(np.float64): (11, "double"),
     np.dtype(np.uint32): (12, "uint32"),
     np.dtype(np.uint64): (13, "uint64"),
+    np.dtype(np.complex64): (14, "complex64"),
+    np.dtype(np.complex128): (15, "complex128"),
     np.dtype(ml_dtypes.bfloat16): (16, "bfloat16"),
 }
 _BY_NUMBER = {number: dtype for dtype, (number, _) in _TYPES.items()}

@@ -5,8 +5,10 @@
 
 #include "base/check.h"
 #include "base/processor.h"
+#include "base/type_dispatch.h"
 #include "devices/cpu/kernels.h"
 #include "devices/cpu/simd/fixed_point.h"
+#include "ops/algebra.h"
 #include "ops/attention.h"
 #include "ops/block_function.h"
 #include "ops/block_matmul.h"
@@ -41,6 +43,13 @@ const char* TailLimit(const Node& node) {
   const auto* op = node.op->As<WithTail>();
   return op != nullptr ? ExpressionLimit(op->tail, node.inputs.size() - op->head_inputs + 1)
                        : nullptr;
+}
+
+const char* AlgebraLimit(const Node& node) {
+  const Algebra::Kind kind = node.op->As<Algebra>()->kind;
+  if (kind == Algebra::Kind::kDivide || kind == Algebra::Kind::kExp)
+    return "it lacks this function";
+  return FloatTypes::Contains(node.inputs[0]->fact.type) ? nullptr : "it takes only floats";
 }
 
 const char* AttentionLimit(const Node& node) {
@@ -123,6 +132,7 @@ struct Entry {
 const Entry* FindEntry(const Node& node) {
   using enum Entry::Types;
   static constexpr Entry kEntries[] = {
+      {"algebra", kAny, AlgebraLimit, CompileAlgebra},
       {"argmax", kAny, ReduceLimit, CompileArgExtreme},
       {"argmin", kAny, ReduceLimit, CompileArgExtreme},
       {"attention", kFloat32, AttentionLimit, CompileAttention},
@@ -132,6 +142,7 @@ const Entry* FindEntry(const Node& node) {
       {"conv", kFloat32, TailLimit, CompileWithTail<CompileConv>},
       {"count_ngrams", kAny, NoLimit, CompileSlicedPlain},
       {"elementwise", kAny, ElementwiseLimit, CompileElementwise},
+      {"fourier", kAny, NoLimit, CompileFourier},
       {"gather", kAny, NoLimit, CompileGather},
       {"gather_at", kAny, GatherAtLimit, CompileGatherElements},
       {"integer_conv", kAny, IntegerProductLimit, CompileWithTail<CompileIntegerProduct>},

@@ -8,11 +8,13 @@
 
 namespace ridgeline::cpu {
 
+std::unique_ptr<Kernel> CompileAlgebra(const Machine& machine, const Node& node);
 std::unique_ptr<Kernel> CompileArgExtreme(const Machine& machine, const Node& node);
 std::unique_ptr<Kernel> CompileAttention(const Machine& machine, const Node& node);
 std::unique_ptr<Kernel> CompileCacheWrite(const Machine& machine, const Node& node);
 std::unique_ptr<Kernel> CompileConcat(const Machine& machine, const Node& node);
 std::unique_ptr<Kernel> CompileElementwise(const Machine& machine, const Node& node);
+std::unique_ptr<Kernel> CompileFourier(const Machine& machine, const Node& node);
 std::unique_ptr<Kernel> CompileGather(const Machine& machine, const Node& node);
 std::unique_ptr<Kernel> CompileGatherElements(const Machine& machine, const Node& node);
 std::unique_ptr<Kernel> CompileIntegerNorm(const Machine& machine, const Node& node);

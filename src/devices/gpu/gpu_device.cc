@@ -33,6 +33,7 @@ const Entry* FindEntry(const Node& node) {
       {"conv", {kF32, kF64}},
       {"cumulative", kWords, kOfInput, EmitCumulative},
       {"elementwise", {}, kOfInput, EmitElementwise},
+      {"fourier", {kF32, kF64}, kRowMajor},
       {"gather", {}, kRowMajor, EmitGather},
       {"gather_at", {}, kRowMajor, EmitGatherAt},
       {"integer_conv"},
@@ -108,6 +109,7 @@ class SimpleHead final : public Head {
   BoundKernel Bind(BindContext& context, const Sink& sink) const override {
     if (entry_.op == "scatter") return BindScatterAdd(target_, context, sink.output);
     if (entry_.op == "concat") return BindConcat(target_, context, *op_, inputs_, sink.output);
+    if (entry_.op == "fourier") return BindFourier(target_, context, *op_, inputs_, sink.output);
     KernelSource code(target_);
     entry_.emit(code, context, *op_, inputs_, sink);
     return code.Finish();
@@ -143,14 +145,14 @@ class GpuDevice final : public Device {
   // The parts of the others, such as a recurrence, would be slower than another device.
   bool WantsParts(const Node& node) const override {
     const std::string_view op = node.op->Name();
-    return op == "attention" || op == "quantize" || op == "dequantize" ||
+    return op == "algebra" || op == "attention" || op == "quantize" || op == "dequantize" ||
            node.op->As<RescaledProduct>() != nullptr;
   }
 
   std::unique_ptr<Kernel> Compile(const Node& node, Precision precision) const override {
     const Entry& entry = *FindEntry(node);
     std::unique_ptr<Head> head = library_ ? library_(node, precision) : nullptr;
-    if (head == nullptr && entry.emit == nullptr && entry.op != "concat" && entry.op != "scatter")
+    if (head == nullptr && (entry.op.ends_with("conv") || entry.op.ends_with("matmul")))
       head = CompileProduct(target_, node);
     if (head == nullptr) head = std::make_unique<SimpleHead>(target_, entry, node);
     return AttachTail(target_, node, std::move(head));

@@ -64,6 +64,9 @@ RIDGELINE_EMITTER(EmitIntegerNorm);
 BoundKernel BindConcat(const Target& target, BindContext& context, const Op& op, size_t inputs,
                        const Operand& output);
 
+BoundKernel BindFourier(const Target& target, BindContext& context, const Op& op, size_t inputs,
+                        const Operand& output);
+
 // For a Scatter that adds, to the slices that tuples on the first axes name.
 BoundKernel BindScatterAdd(const Target& target, BindContext& context, const Operand& output);
 

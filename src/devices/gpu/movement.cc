@@ -22,6 +22,12 @@ Operand AsBits(Operand operand) {
   return operand;
 }
 
+Operand AsParts(Operand complex) {
+  complex.layout = complex.layout.Parts();
+  complex.offset *= 2;
+  return complex;
+}
+
 void CopyElement(KernelSource& code, const Operand& x, const std::vector<std::string>& source,
                  const Sink& sink, const Position& position) {
   Sink{AsBits(sink.output)}.Emit(code, position,
@@ -57,6 +63,7 @@ std::string OffsetAt(KernelSource& code, const std::vector<std::string>& coordin
 }
 
 BoundKernel BindCopy(const Target& target, const Operand& from, const Operand& to) {
+  if (IsComplex(to.layout.type)) return BindCopy(target, AsParts(from), AsParts(to));
   KernelSource code(target);
   const Sink sink{AsBits(to)};
   const Position position = ForEachResult(code, sink);

@@ -80,6 +80,11 @@ std::vector<Value*> NodeContext::Inputs() const {
   return inputs;
 }
 
+bool NodeContext::HasComplexInput() const {
+  return std::ranges::any_of(
+      inputs_, [](const Value* x) { return x != nullptr && IsComplex(x->fact.type); });
+}
+
 void NodeContext::RequireNoExtraInputs() const {
   for (size_t index = inputs_asked_for_; index < inputs_.size(); ++index) {
     RIDGELINE_REQUIRE(inputs_[index] == nullptr, "it has {} inputs, but takes {} in opset {}",

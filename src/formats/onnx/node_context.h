@@ -43,6 +43,7 @@ class NodeContext : public Builder {
   Value* OptionalInput(size_t index) const;
   // All of them. Throws if there are none, or one is omitted.
   std::vector<Value*> Inputs() const;
+  bool HasComplexInput() const;
   // Throws if the node has an input after the last one that its importer asked for.
   void RequireNoExtraInputs() const;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "formats/onnx/complex_inputs.h"
 #include "formats/onnx/node_order.h"
 #include "formats/onnx/operators/containers.h"
 #include "formats/onnx/registry.h"
@@ -202,7 +203,7 @@ Outputs Scope::ImportOperator(const NodeProto& node, const std::vector<Value*>& 
       {*graph_, origin, node, opset, AdmitInputs(builder, node.op_type, inputs), import_->tensors},
       node, *this);
   try {
-    const Outputs outputs = entry->import(context);
+    const Outputs outputs = ImportMindingComplex(*entry, context);
     context.RequireNoExtraInputs();
     return NamedOutputs(node, outputs);
   } catch (const UnknownRankError& error) {

@@ -33,8 +33,9 @@ Tensor ViewOf(const Layout& layout, const void* data, std::shared_ptr<const void
 
 // Each integer holds the bits of one element, 16-bit floats included.
 Tensor FromIntegers(const Layout& layout, const std::vector<int64_t>& integers) {
-  RIDGELINE_REQUIRE(layout.size() == std::ssize(integers) && !FloatTypes::Contains(layout.type),
-                    "{} cannot be read from {} integers", Describe(layout), integers.size());
+  RIDGELINE_REQUIRE(
+      layout.size() == std::ssize(integers) && !FloatTypes::Contains(PartTypeOf(layout.type)),
+      "{} cannot be read from {} integers", Describe(layout), integers.size());
   Tensor tensor(layout.type, layout.shape);
   CastElements(integers.data(), DataType::kI64, tensor.raw_data(),
                IsFloat(layout.type) ? DataType::kU16 : layout.type, layout.size());

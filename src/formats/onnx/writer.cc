@@ -13,6 +13,7 @@
 #include "formats/onnx/file_kind.h"
 #include "formats/onnx/node_order.h"
 #include "formats/onnx/wire.h"
+#include "ops/parameters.h"
 
 namespace ridgeline::onnx {
 namespace {
@@ -369,8 +370,8 @@ std::set<std::string> MeasuredTensors(const ModelFile& model) {
 }
 
 std::string WriteNewModel(const std::vector<NewTensor>& inputs,
-                          const std::vector<NewTensor>& weights,
-                          const std::vector<NewNode>& nodes) {
+                          const std::vector<NewTensor>& weights, const std::vector<NewNode>& nodes,
+                          bool open_sizes) {
   std::string graph;
   Names read;
   for (const NewNode& node : nodes) {
@@ -382,8 +383,11 @@ std::string WriteNewModel(const std::vector<NewTensor>& inputs,
     AddBytes(tensor, 9, BytesOf(weight.values));
     AddBytes(graph, 5, tensor);
   }
-  for (const NewTensor& input : inputs)
-    AddBytes(graph, 11, Declaration(input.name, Fact::Of(input.values.layout())));
+  for (const NewTensor& input : inputs) {
+    Fact fact = Fact::Of(input.values.layout());
+    if (open_sizes) fact.shape = UnknownDims(input.values.rank());
+    AddBytes(graph, 11, Declaration(input.name, fact));
+  }
   for (const NewNode& node : nodes) {
     if (!read.contains(node.output)) AddBytes(graph, 12, Declaration(node.output, {}));
   }

@@ -73,9 +73,11 @@ class SubgraphWriter {
 // The tensors that Shape nodes read. A stand-in for one must not depend on those nodes.
 std::set<std::string> MeasuredTensors(const ModelFile& model);
 
-// Of opset 23, with inputs like these. Its outputs are the tensors that no node reads.
+// Of opset 23, with inputs like these; with `open_sizes`, like them in type and rank alone. Its
+// outputs are the tensors that no node reads.
 std::string WriteNewModel(const std::vector<NewTensor>& inputs,
-                          const std::vector<NewTensor>& weights, const std::vector<NewNode>& nodes);
+                          const std::vector<NewTensor>& weights, const std::vector<NewNode>& nodes,
+                          bool open_sizes = false);
 
 // With all the weights inside it. Throws an UnsupportedError if that would take over 2 GB.
 std::string WriteOnnx(const ModelFile& model, const Changes& changes);

@@ -20,6 +20,7 @@ void AddIfSupported(std::string_view name, std::vector<Simd>& tables) {
     if (kTarget != HWY_STATIC_TARGET && (hwy::SupportedTargets() & kTarget) == 0) return;
     Simd& simd = tables.emplace_back(Simd{.name = name});
     AddContractionKernels<kTarget>(simd);
+    AddAlgebraKernels<kTarget>(simd);
     AddBalanceKernels<kTarget>(simd);
     AddCodedKernel<kTarget>(simd);
     AddFixedKernels<kTarget>(simd);

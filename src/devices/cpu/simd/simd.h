@@ -144,6 +144,7 @@ struct LaneGroups {
   int64_t taps;
 };
 
+struct AlgebraKernels;
 struct WinogradKernels;
 struct AttentionKernels;
 struct DepthwiseRows;
@@ -226,12 +227,16 @@ struct Simd {
   const ReduceKernels* (*find_reduce_kernels)(Reduction reduction, DataType type);
   // For elements of 4 or 8 bytes.
   const UnpackedKernels* (*find_unpacked_kernels)(DataType type);
+  // For float32 and float64.
+  AlgebraKernels (*find_algebra_kernels)(DataType type, int64_t dimension);
 };
 
 // The widest instruction set that this processor has, or the one that RIDGELINE_SIMD names.
 Simd SelectSimd();
 
 // Each file of this folder fills in its part of the table, for each Highway target.
+template <int64_t kTarget>
+void AddAlgebraKernels(Simd& simd);
 template <int64_t kTarget>
 void AddContractionKernels(Simd& simd);
 template <int64_t kTarget>

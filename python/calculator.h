@@ -1,0 +1,9 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace ridgeline::python {
+
+void DefineCalculator(nanobind::module_& module);
+
+}  // namespace ridgeline::python
