@@ -15,8 +15,15 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errn
 
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
-find_package(hwy REQUIRED)
+find_path(HWY_INCLUDE_DIR hwy/highway.h REQUIRED)
 find_package(nlohmann_json REQUIRED)
+
+set(RIDGELINE_BUILD_CONFIG "" CACHE FILEPATH "Build only what this file lists; see docs/small-builds.md")
+if(RIDGELINE_BUILD_CONFIG)
+  include(cmake/small_build.cmake)
+  return()
+endif()
+
 find_package(simdjson REQUIRED)
 find_package(Boost 1.74 CONFIG REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
@@ -25,7 +32,7 @@ find_library(SODIUM_LIBRARY sodium REQUIRED)
 find_library(MINIZIP_LIBRARY minizip REQUIRED)
 find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
 
-set(libraries fmt::fmt hwy::hwy simdjson::simdjson Threads::Threads ${SODIUM_LIBRARY}
+set(libraries fmt::fmt simdjson::simdjson Threads::Threads ${SODIUM_LIBRARY}
     ${MINIZIP_LIBRARY} ${CMAKE_DL_LIBS})
 
 # Compiled once, for both libraries.
@@ -33,7 +40,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc)
 include(cmake/vendor_devices.cmake)
 add_library(ridgeline_objects OBJECT ${sources})
 target_include_directories(ridgeline_objects PUBLIC include src
-                           PRIVATE ${PROTOZERO_INCLUDE_DIR} ${XBYAK_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
+                           PRIVATE ${HWY_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR} ${XBYAK_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(ridgeline_objects PUBLIC ${libraries}
                       PRIVATE Boost::headers nlohmann_json::nlohmann_json)
 set_source_files_properties(src/serve/service.cc PROPERTIES

@@ -71,7 +71,7 @@ bench-algebra: bench-environment configure
 # The command, with the libraries that another machine may lack.
 gpu-files: all
 	mkdir -p $(GPU_FILES)
-	cp $(BUILD)/ridgeline $$(ldd $(BUILD)/ridgeline | grep -oE '/\S+/lib(fmt|hwy|minizip|simdjson|sodium)\S+') \
+	cp $(BUILD)/ridgeline $$(ldd $(BUILD)/ridgeline | grep -oE '/\S+/lib(fmt|minizip|simdjson|sodium)\S+') \
 		$(GPU_FILES)
 
 gpu-check:

@@ -16,12 +16,12 @@ std::string ModelArguments::Chain() const {
                                     ":" + std::to_string(*device_index));
 }
 
-Inferencer ModelArguments::Load() const {
+Inferencer::Builder ModelArguments::Builder() const {
   Inferencer::Builder builder;
   builder.WithSource(Source()).WithDevice(Chain()).WithPrecision(precision);
   builder.WithOptimize(!no_optimize).WithStrict(strict);
   if (threads) builder.WithThreads(*threads);
-  return builder.Build();
+  return builder;
 }
 
 std::optional<Shape> ParseShape(std::string_view text) {

@@ -28,7 +28,8 @@ struct ModelArguments {
   ModelSource Source() const;
   // The chain, with the index on its first device.
   std::string Chain() const;
-  Inferencer Load() const;
+  Inferencer::Builder Builder() const;
+  Inferencer Load() const { return Builder().Build(); }
 };
 
 // How the baseline of a comparison differs from the tested model.
@@ -71,6 +72,8 @@ struct Arguments {
   size_t rows = 25;
   std::optional<std::string> trace_file;
   std::optional<std::string> html_file;
+  std::vector<std::string> more_models;
+  bool build_config = false;
   bool placement = false;
   bool json = false;
 };

@@ -8,6 +8,7 @@ namespace ridgeline::cli {
 
 RunReport Run(const Arguments& arguments);
 InspectReport Inspect(const Arguments& arguments);
+BuildConfig InspectForBuild(const Arguments& arguments);
 BenchReport Bench(const Arguments& arguments);
 ProfileReport RunProfile(const Arguments& arguments);
 CompareReport Compare(const Arguments& arguments);

@@ -84,6 +84,8 @@ Json Render(const WrittenReport& report) {
   return {{"output", report.path}, {"bundle", FromBundle(report.bundle)}};
 }
 
+Json Render(const BuildConfig& config) { return config.parts; }
+
 Json Render(const QuantizeReport& report) { return Json::parse(ridgeline::ToJson(report)); }
 
 Json Render(const VerifyReport& report) {

@@ -98,6 +98,26 @@ CLI::App* AddRun(CLI::App& app, Arguments& arguments, Report& report) {
   return run;
 }
 
+CLI::App* AddInspect(CLI::App& app, Arguments& arguments, Report& report) {
+  CLI::App* inspect = app.add_subcommand(
+      "inspect", "Show a model's inputs, outputs, operators and tensors; with --device, placement");
+  CLI::Option* device = AddModelOptions(*inspect, arguments.model);
+  inspect->get_option("model")->required();
+  CLI::Option* build =
+      inspect->add_flag("--build-config", arguments.build_config,
+                        "Instead, list for CMake what a small build needs for the models");
+  inspect->add_option("more", arguments.more_models, "More models")
+      ->type_name("FILE")
+      ->needs(build);
+  for (const char* flag : {"--no-optimize", "--strict", "-d"})
+    inspect->get_option(flag)->needs(device);
+  inspect->callback([&, inspect, device] {
+    arguments.placement = device->count() + inspect->count("--precision") > 0;
+    report = arguments.build_config ? Report(InspectForBuild(arguments)) : Inspect(arguments);
+  });
+  return inspect;
+}
+
 void AddProfile(CLI::App& app, Arguments& arguments, Report& report) {
   CLI::App* profile = app.add_subcommand("profile", "Show each step of a model against its roof");
   AddModelOptions(*profile, arguments.model);
@@ -190,16 +210,7 @@ CLI::App* AddVerify(CLI::App& app, Arguments& arguments, Report& report) {
 void AddCommands(CLI::App& app, Arguments& arguments, Report& report) {
   CLI::App* run = AddRun(app, arguments, report);
 
-  CLI::App* inspect = app.add_subcommand(
-      "inspect", "Show a model's inputs, outputs, operators and tensors; with --device, placement");
-  CLI::Option* device = AddModelOptions(*inspect, arguments.model);
-  inspect->get_option("model")->required();
-  for (const char* flag : {"--no-optimize", "--strict", "-d"})
-    inspect->get_option(flag)->needs(device);
-  inspect->callback([&, inspect, device] {
-    arguments.placement = device->count() + inspect->count("--precision") > 0;
-    report = Inspect(arguments);
-  });
+  CLI::App* inspect = AddInspect(app, arguments, report);
 
   CLI::App* bench = app.add_subcommand("bench", "Time a model, making up the inputs not given");
   AddModelOptions(*bench, arguments.model);

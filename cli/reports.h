@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "ridgeline/build_config.h"
 #include "ridgeline/compare.h"
 #include "ridgeline/device_peak.h"
 #include "ridgeline/devices.h"
@@ -90,7 +91,7 @@ struct ServedReport {};
 
 using Report = std::variant<RunReport, InspectReport, BenchReport, DevicesReport, VerifyReport,
                             PeakReport, DevicePeak, ProfileReport, CompareReport, QuantizeReport,
-                            WrittenReport, ServedReport, HlsReport>;
+                            WrittenReport, ServedReport, HlsReport, BuildConfig>;
 
 std::string PeakText(const PeakReport& report);
 std::string PeakText(const DevicePeak& peak);

@@ -100,6 +100,8 @@ std::string Render(const WrittenReport& report) {
                      report.bundle ? Describe(*report.bundle) : "a key; keep it secret");
 }
 
+std::string Render(const BuildConfig& config) { return ridgeline::ToText(config); }
+
 std::string Render(const QuantizeReport& report) { return ridgeline::ToText(report); }
 
 std::string Render(const InspectReport& report) {

@@ -2,6 +2,5 @@
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 find_dependency(fmt)
-find_dependency(hwy)
 find_dependency(simdjson)
 include(${CMAKE_CURRENT_LIST_DIR}/ridgeline-targets.cmake)

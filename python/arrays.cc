@@ -179,10 +179,13 @@ Tensor BorrowedArrays::BorrowNumpy(nb::object object, const std::string& name) {
 
 Tensor BorrowedArrays::BorrowDlpack(nb::handle object, const std::string& name) {
   if (nb::isinstance<DeviceTensor>(object)) return nb::cast<const DeviceTensor&>(object).tensor;
-  // PyTorch may keep a tensor's sign in a flag, which DLPack drops.
-  if (nb::hasattr(object, "is_neg") && nb::cast<bool>(object.attr("is_neg")())) {
-    if (access_ == Access::kWrite) Refuse(name, "is a negated view; use resolve_neg()");
-    return BorrowDlpack(object.attr("resolve_neg")(), name);
+  // PyTorch may keep a tensor's sign or conjugation in a flag, which DLPack drops.
+  for (const auto& [flag, resolve] :
+       {std::pair("is_neg", "resolve_neg"), {"is_conj", "resolve_conj"}}) {
+    if (!nb::hasattr(object, flag) || !nb::cast<bool>(object.attr(flag)())) continue;
+    if (access_ == Access::kWrite)
+      Refuse(name, std::string("is a negated view; use ") + resolve + "()");
+    return BorrowDlpack(object.attr(resolve)(), name);
   }
   nb::ndarray<nb::ro> array;
   if (nb::ndarray<> writable; access_ == Access::kWrite && nb::try_cast(object, writable, false)) {

@@ -10,6 +10,12 @@ from ridgeline._core import Calculator, DeviceTensor, InvalidError
 Array = Any
 
 
+def _as_operand(x: Array) -> Array:
+    if type(x) in (int, float, complex, DeviceTensor):
+        return x
+    return np.asarray(x.resolve_conj().resolve_neg() if hasattr(x, "resolve_conj") else x)
+
+
 class _Calculators(dict[str, Calculator]):
     """By device. Each is opened when it is first asked for."""
 
@@ -31,19 +37,21 @@ class Functions:
         first, last = operands[0], operands[-1]
         if type(first) is type(last) is np.ndarray and first.dtype is last.dtype in self._types:
             return operands
-        if any(isinstance(x, DeviceTensor) for x in operands):
-            return operands
         narrow, wide = self._types
         try:
+            given = [_as_operand(x) for x in operands]
             # A Python number takes the other operand's precision.
-            given = [x if type(x) in (int, float, complex) else np.asarray(x) for x in operands]
-            common = np.result_type(*given)
-            target = narrow if np.can_cast(common, narrow) else wide
-            return [np.asarray(x, common).astype(target, casting="safe", copy=False) for x in given]
-        except (TypeError, ValueError) as error:
-            raise InvalidError(
-                f"the operands must be arrays of {narrow} or {wide}: {error}"
-            ) from error
+            arrays = [x.dtype for x in given if hasattr(x, "dtype")]
+            target = np.result_type(narrow, *arrays or [wide])
+            if target not in self._types:
+                raise TypeError(f"they would be {target}")
+            for x in given:
+                if isinstance(x, DeviceTensor) and x.dtype != target:
+                    raise TypeError(f"a DeviceTensor of {x.dtype} is not converted to {target}")
+            return [x if isinstance(x, DeviceTensor) else np.asarray(x, target) for x in given]
+        except (TypeError, ValueError, RuntimeError, OverflowError) as error:
+            message = f"the operands must be arrays of {narrow} or {wide}: {error}"
+            raise InvalidError(message) from error
 
     def add(self, a: Array, b: Array, *, device: str = "cpu") -> Array:
         return self._on[device].add(*self._promote(a, b))

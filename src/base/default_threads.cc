@@ -4,11 +4,12 @@
 #include <charconv>
 #include <cstdint>
 #include <cstdlib>
-#include <fstream>
 #include <string>
 #include <string_view>
 
 #include "base/check.h"
+#include "base/split.h"
+#include "base/system_file.h"
 #include "base/thread_pool.h"
 #include "base/topology.h"
 
@@ -32,12 +33,13 @@ int PhysicalCores() {
 
 // A group without a limit holds "max" (version 2) or -1 (version 1).
 std::optional<int> GroupQuota(const std::filesystem::path& group) {
-  int64_t quota = 0;
-  int64_t period = 0;
-  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
-    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
-    std::ifstream(group / "cpu.cfs_period_us") >> period;
+  std::string both = ReadSystemFile(group / "cpu.max");
+  if (both.empty()) {
+    both = ReadSystemFile(group / "cpu.cfs_quota_us") + ' ' +
+           ReadSystemFile(group / "cpu.cfs_period_us");
   }
+  const int64_t quota = LeadingNumber(both).value_or(0);
+  const int64_t period = LeadingNumber(Split(both, ' ').back()).value_or(0);
   if (quota <= 0 || period <= 0) return std::nullopt;
   return static_cast<int>(std::clamp<int64_t>(quota / period, 1, ThreadPool::kMaxThreads));
 }
@@ -46,11 +48,13 @@ std::optional<int> GroupQuota(const std::filesystem::path& group) {
 
 std::optional<int> CpuQuota(const std::filesystem::path& root) {
   std::optional<int> tightest;
-  std::ifstream groups(root / "proc/self/cgroup");
+  const std::string groups = ReadSystemFile(root / "proc/self/cgroup");
   // Each line is "number:controllers:path", with no controllers in version 2.
-  for (std::string number, controllers, path; std::getline(groups, number, ':') &&
-                                              std::getline(groups, controllers, ':') &&
-                                              std::getline(groups, path);) {
+  for (const std::string_view line : Split(groups, '\n')) {
+    const std::vector<std::string_view> fields = Split(line, ':');
+    if (fields.size() < 3) continue;
+    const std::string controllers(fields[1]);
+    const std::string_view path = line.substr(fields[2].data() - line.data());
     if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
       continue;
     }

@@ -1,4 +1,4 @@
-// What kernels need to know about the processor, beyond what Highway tells.
+// What kernels need to know about the processor.
 #pragma once
 
 #include <sys/auxv.h>
@@ -31,6 +31,17 @@ inline bool AddsBesideMultiplying() {
 }
 
 #if defined(__x86_64__)
+// With all else that Highway's targets of these names use.
+inline bool HasAvx2() {
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+         __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("aes") &&
+         __builtin_cpu_supports("pclmul");
+}
+inline bool HasAvx512() {
+  return HasAvx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
+}
+
 // Whether one instruction multiplies 16-bit integers and adds them to a sum: AVX512-VNNI if `wide`,
 // else AVX-VNNI.
 inline bool HasVnni(bool wide) {
@@ -42,6 +53,7 @@ inline bool HasVnni(bool wide) {
   return (wide ? c & bit_AVX512VNNI : a & bit_AVXVNNI) != 0;
 }
 #elif defined(__aarch64__)
+inline bool HasNeonAes() { return (getauxval(AT_HWCAP) & HWCAP_AES) != 0; }
 inline bool HasNeonDotProduct() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
 #endif
 

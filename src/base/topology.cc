@@ -7,25 +7,25 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
-#include <fstream>
 #include <future>
 #include <map>
 
 #include "base/check.h"
+#include "base/split.h"
+#include "base/system_file.h"
 
 namespace ridgeline {
 namespace {
 
 using CpuMask = std::array<cpu_set_t, 8>;  // Linux supports 8,192 processors.
 
-std::ifstream OpenCpuFile(int cpu, std::string_view name) {
-  return std::ifstream(fmt::format("/sys/devices/system/cpu/cpu{}/{}", cpu, name));
+std::string CpuFile(int cpu, std::string_view name) {
+  return ReadSystemFile(fmt::format("/sys/devices/system/cpu/cpu{}/{}", cpu, name));
 }
 
 // The first of the cpus that a file lists, or `cpu` if there is no such file.
 int FirstListed(int cpu, std::string_view name) {
-  int first = 0;
-  return OpenCpuFile(cpu, name) >> first ? first : cpu;
+  return static_cast<int>(LeadingNumber(CpuFile(cpu, name)).value_or(cpu));
 }
 
 void BindThisThread(int cpu) {
@@ -65,10 +65,11 @@ void MoveOffThisCpu(std::thread& thread) {
 }
 
 std::string ProcessorName() {
-  std::ifstream info("/proc/cpuinfo");
-  for (std::string line; std::getline(info, line);) {
+  const std::string info = ReadSystemFile("/proc/cpuinfo");
+  for (const std::string_view line : Split(info, '\n')) {
     const size_t colon = line.find(": ");
-    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
+    if (line.starts_with("model name") && colon != std::string::npos)
+      return std::string(line.substr(colon + 2));
   }
   return "unnamed processor";
 }
@@ -77,13 +78,11 @@ std::vector<DataCache> DataCaches(int cpu) {
   std::vector<DataCache> caches;
   for (int index = 0;; ++index) {
     const std::string folder = fmt::format("cache/index{}/", index);
-    std::string type;
-    if (!(OpenCpuFile(cpu, folder + "type") >> type)) return caches;
-    int level = 0;
-    int64_t kibibytes = 0;
-    OpenCpuFile(cpu, folder + "level") >> level;
-    OpenCpuFile(cpu, folder + "size") >> kibibytes;
-    if (type == "Instruction" || kibibytes <= 0) continue;
+    const std::string type = CpuFile(cpu, folder + "type");
+    if (type.empty()) return caches;
+    const auto level = static_cast<int>(LeadingNumber(CpuFile(cpu, folder + "level")).value_or(0));
+    const int64_t kibibytes = LeadingNumber(CpuFile(cpu, folder + "size")).value_or(0);
+    if (type.starts_with("Instruction") || kibibytes <= 0) continue;
     caches.push_back({level, kibibytes << 10, FirstListed(cpu, folder + "shared_cpu_list")});
   }
 }

@@ -5,8 +5,10 @@
 
 #include <cstdint>
 
+#include "base/build_parts.h"
 #include "base/check.h"
 #include "base/half.h"
+#include "base/type_description.h"
 #include "ridgeline/data_type.h"
 
 namespace ridgeline {
@@ -30,16 +32,33 @@ constexpr bool IsFloat(DataType type) {
   return FloatTypes::Contains(type) || HalfTypes::Contains(type);
 }
 
-// Returns function<T>() for the T that `type` names. Throws if the list lacks it.
-template <class First, class... Rest, class Function>
-decltype(auto) Dispatch(TypeList<First, Rest...> /*types*/, DataType type,
-                        const Function& function) {
+// Kernels also use the unsigned types for the bits of others.
+template <class T>
+inline constexpr bool kHasType = [] {
+  for (int number = 0; number <= static_cast<int>(DataType::kBF16); ++number) {
+    const auto [name, size] = Describe(static_cast<DataType>(number));
+    const bool serves = static_cast<DataType>(number) == kDataTypeOf<T> ||
+                        (std::is_unsigned_v<T> && size == sizeof(T));
+    if (serves && IsBuilt(BuildPart::kType, name)) return true;
+  }
+  return false;
+}();
+
+// Returns function<T>() for the T that `type` names. Throws if the list lacks it, or if a small
+// build does and it is not `Always`.
+template <class Always = void, class First, class... Rest, class Function>
+auto Dispatch(TypeList<First, Rest...> /*types*/, DataType type, const Function& function)
+    -> decltype(function.template operator()<First>()) {
   if constexpr (sizeof...(Rest) > 0) {
-    if (type != kDataTypeOf<First>) return Dispatch(TypeList<Rest...>(), type, function);
+    if (type != kDataTypeOf<First>) return Dispatch<Always>(TypeList<Rest...>(), type, function);
   } else {
     if (type != kDataTypeOf<First>) ThrowUnsupported("type {} is not supported here", NameOf(type));
   }
-  return function.template operator()<First>();
+  if constexpr (kHasType<First> || std::is_same_v<First, Always>) {
+    return function.template operator()<First>();
+  } else {
+    ThrowNotBuilt(BuildPart::kType, NameOf(type));
+  }
 }
 
 }  // namespace ridgeline

@@ -43,14 +43,23 @@ class Calculator::Impl {
       for (size_t i = 0; list != nullptr && i < list->size(); ++i) key.push_back((*list)[i]);
       key.push_back(name[0]);
     }
-    return ReportingLackOfMemory("running", [&] {
-      std::shared_ptr<const eager::CompiledModel> compiled = models_.Find(key.span());
-      if (compiled == nullptr) {
-        compiled = Compile(function, inputs, attributes, open_sizes);
-        models_.Insert(key.span(), compiled);
-      }
-      return std::move(compiled->plan.Run(inputs, options).front().second);
-    });
+    try {
+      return ReportingLackOfMemory("running", [&] {
+        std::shared_ptr<const eager::CompiledModel> compiled = models_.Find(key.span());
+        if (compiled == nullptr) {
+          compiled = Compile(function, inputs, attributes, open_sizes);
+          models_.Insert(key.span(), compiled);
+        }
+        return std::move(compiled->plan.Run(inputs, options).front().second);
+      });
+    } catch (const InvalidError& error) {
+      // What comes before the cause describes a model that the caller never saw.
+      const std::string_view message = error.what();
+      const auto describe = [](const Tensor& x) { return Fact::Of(x.layout()).ToString(); };
+      ThrowInvalid(
+          "{} of {}{}: {}", function, describe(a), b != nullptr ? " and " + describe(*b) : "",
+          message.substr(message.rfind(": ") == message.npos ? 0 : message.rfind(": ") + 2));
+    }
   }
 
  private:

@@ -1,5 +1,6 @@
 #include "formats/model_file.h"
 
+#include "base/build_parts.h"
 #include "base/check.h"
 
 namespace ridgeline {
@@ -17,9 +18,11 @@ ModelFile::ModelFile(const ModelSource& source)
   }
   try {
     if (IsBundle(bytes_)) {
-      bundle_ = OpenBundle(bytes_, source, [&] {
+      RequireBuilt(BuildPart::kFeature, "bundles");
+      const auto release = [&] {
         if (mapping_ != nullptr) mapping_->ReleasePages();
-      });
+      };
+      if constexpr (HasFeature("bundles")) bundle_ = OpenBundle(bytes_, source, release);
     }
     const bool encrypted = bundle_ && bundle_->info.encrypted;
     RIDGELINE_REQUIRE(encrypted || !source.must_be_encrypted, "it is not an encrypted bundle");

@@ -20,7 +20,7 @@ int64_t FloorQuotient(int64_t a, int64_t b) {
 }
 
 // The function, if `term` is a multiple of a lone one.
-const Atom* FunctionOf(const Term& term) {
+const Atom* FunctionOf(const Monomial& term) {
   const bool lone = term.factors.size() == 1 && term.factors[0]->kind != Kind::kSymbol;
   return lone ? term.factors[0].get() : nullptr;
 }
@@ -32,7 +32,7 @@ bool HasPositiveDivisor(const Atom& atom) {
 // Replaces functions by their bounds, one at a time, until the sign is plain or `steps` run out.
 bool ProveNonNegative(const Dim& dim, int& steps) {
   if (Polynomial(dim).IsPlainlyNonNegative()) return true;
-  for (const Term& term : Polynomial::SymbolicTerms(dim)) {
+  for (const Monomial& term : Polynomial::SymbolicTerms(dim)) {
     const Atom* atom = FunctionOf(term);
     if (atom == nullptr) continue;
     if (--steps < 0) return false;
@@ -114,8 +114,8 @@ Dim Extreme(Kind kind, const Dim& a, const Dim& b) {
 
 // floor(a / n) for n > 0, as a whole part plus a quotient whose coefficients lie in [0, n).
 Dim DivideByInteger(const Dim& a, int64_t divisor) {
-  std::vector<Term> whole = Polynomial(a).terms();
-  std::vector<Term> remainder = whole;
+  std::vector<Monomial> whole = Polynomial(a).terms();
+  std::vector<Monomial> remainder = whole;
   int64_t common = divisor;
   for (size_t i = 0; i < whole.size(); ++i) {
     whole[i].coefficient = FloorQuotient(whole[i].coefficient, divisor);
@@ -123,14 +123,14 @@ Dim DivideByInteger(const Dim& a, int64_t divisor) {
     rest = rest % divisor + (rest % divisor < 0 ? divisor : 0);
     if (!remainder[i].factors.empty()) common = std::gcd(common, rest);
   }
-  for (Term& term : remainder) term.coefficient /= common;
+  for (Monomial& term : remainder) term.coefficient /= common;
   divisor /= common;
 
   Dim whole_part = Polynomial(std::move(whole)).ToDim();
   const Dim numerator = Polynomial(std::move(remainder)).ToDim();
   if (numerator.known()) return whole_part;
   // floor((floor(x / m) + r) / n) = floor((x + m r) / (m n)), so strided layers do not nest.
-  for (const Term& term : Polynomial::SymbolicTerms(numerator)) {
+  for (const Monomial& term : Polynomial::SymbolicTerms(numerator)) {
     const Atom* inner = FunctionOf(term);
     if (inner == nullptr || term.coefficient != 1 || !HasPositiveDivisor(*inner)) continue;
     constexpr int64_t kMaxMergedDivisor = 1 << 20;
@@ -157,7 +157,7 @@ Dim SubstituteAtom(const Atom& atom, const std::function<Dim(Dim::SymbolId)>& re
 }
 
 void CollectSymbols(const Dim& dim, std::vector<Dim::SymbolId>& symbols) {
-  for (const Term& term : Polynomial::SymbolicTerms(dim)) {
+  for (const Monomial& term : Polynomial::SymbolicTerms(dim)) {
     for (const auto& atom : term.factors) {
       if (atom->kind == Kind::kSymbol && std::ranges::find(symbols, atom->id) == symbols.end()) {
         symbols.push_back(atom->id);
@@ -209,7 +209,7 @@ std::vector<Dim::SymbolId> Dim::Symbols() const {
 
 Dim Dim::Substitute(const std::function<Dim(SymbolId)>& replacement) const {
   Dim sum = constant_;
-  for (const Term& term : Polynomial::SymbolicTerms(*this)) {
+  for (const Monomial& term : Polynomial::SymbolicTerms(*this)) {
     Dim product = term.coefficient;
     for (const auto& atom : term.factors) product = product * SubstituteAtom(*atom, replacement);
     sum = sum + product;
@@ -227,7 +227,7 @@ std::string Dim::ToString() const {
   if (known()) return std::to_string(constant_);
   std::string text;
   const Polynomial polynomial(*this);
-  for (const Term& term : polynomial.terms()) {
+  for (const Monomial& term : polynomial.terms()) {
     std::string product;
     if (term.coefficient != 1 || term.factors.empty()) product = std::to_string(term.coefficient);
     for (const auto& atom : term.factors) product += (product.empty() ? "" : "*") + AtomText(*atom);

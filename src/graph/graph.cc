@@ -12,6 +12,13 @@
 namespace ridgeline {
 namespace {
 
+void RequireBuiltType(DataType type) {
+  if (SizeOf(type) > 0) RequireBuilt(BuildPart::kType, NameOf(type));
+}
+
+}  // namespace
+namespace {
+
 // Saturates where a plain cast would be undefined.
 template <class T>
 T FromDouble(double value) {
@@ -44,6 +51,7 @@ std::string Node::Describe() const {
 }
 
 Value* Graph::AddInput(std::string name, Fact fact) {
+  RequireBuiltType(fact.type);
   return inputs_.emplace_back(&values_.emplace_back(Value{std::move(fact), std::move(name)}));
 }
 
@@ -126,10 +134,13 @@ Builder::Builder(Graph& graph, Origin origin)
 std::vector<Value*> Builder::AddNode(std::shared_ptr<const Op> op, std::vector<Value*> inputs) {
   Node node = {.op = std::move(op), .inputs = std::move(inputs), .origin = origin_};
   std::vector<Fact> facts = node.op->Infer(node.InputFacts());
+  if (node.op->As<ViewOp>() == nullptr) RequireBuilt(BuildPart::kKernel, node.op->Name());
+  for (const Fact& fact : facts) RequireBuiltType(fact.type);
   return graph_.Insert(position_, std::move(node), std::move(facts)).outputs;
 }
 
 Value* Builder::Constant(Tensor tensor) {
+  RequireBuiltType(tensor.type());
   return &graph_.values_.emplace_back(Value{Fact::Of(std::move(tensor))});
 }
 

@@ -10,7 +10,7 @@
 namespace ridgeline {
 
 struct Dim::Terms {
-  std::vector<Term> list;
+  std::vector<Monomial> list;
   size_t size = 0;  // Of the whole tree.
 };
 
@@ -39,7 +39,7 @@ std::strong_ordering CompareFactors(const Factors& a, const Factors& b) {
                                                 CompareAtoms);
 }
 
-std::strong_ordering CompareTerms(const Term& a, const Term& b) {
+std::strong_ordering CompareTerms(const Monomial& a, const Monomial& b) {
   if (a.coefficient != b.coefficient) return a.coefficient <=> b.coefficient;
   return CompareFactors(a.factors, b.factors);
 }
@@ -66,18 +66,18 @@ int64_t CheckedMultiply(int64_t a, int64_t b) {
   return product;
 }
 
-Polynomial::Polynomial(std::vector<Term> terms) {
-  std::ranges::sort(terms, [](const Term& a, const Term& b) {
+Polynomial::Polynomial(std::vector<Monomial> terms) {
+  std::ranges::sort(terms, [](const Monomial& a, const Monomial& b) {
     return std::is_lt(CompareFactors(a.factors, b.factors));
   });
-  for (Term& term : terms) {
+  for (Monomial& term : terms) {
     if (!terms_.empty() && std::is_eq(CompareFactors(terms_.back().factors, term.factors))) {
       terms_.back().coefficient = CheckedAdd(terms_.back().coefficient, term.coefficient);
     } else {
       terms_.push_back(std::move(term));
     }
   }
-  std::erase_if(terms_, [](const Term& term) { return term.coefficient == 0; });
+  std::erase_if(terms_, [](const Monomial& term) { return term.coefficient == 0; });
 }
 
 Polynomial::Polynomial(const Dim& dim) {
@@ -86,7 +86,7 @@ Polynomial::Polynomial(const Dim& dim) {
 }
 
 Dim Polynomial::Of(Atom atom) {
-  return Polynomial({Term{1, {std::make_shared<const Atom>(std::move(atom))}}}).ToDim();
+  return Polynomial({Monomial{1, {std::make_shared<const Atom>(std::move(atom))}}}).ToDim();
 }
 
 Dim Polynomial::Fresh(std::string name, bool non_negative) {
@@ -94,13 +94,13 @@ Dim Polynomial::Fresh(std::string name, bool non_negative) {
   return Of(Atom{.non_negative = non_negative, .id = next_id++, .name = std::move(name)});
 }
 
-std::span<const Term> Polynomial::SymbolicTerms(const Dim& dim) {
+std::span<const Monomial> Polynomial::SymbolicTerms(const Dim& dim) {
   if (dim.known()) return {};
   return dim.terms_->list;
 }
 
 const Atom* Polynomial::AsAtom(const Dim& dim) {
-  const std::span<const Term> terms = SymbolicTerms(dim);
+  const std::span<const Monomial> terms = SymbolicTerms(dim);
   const bool lone = dim.constant_ == 0 && terms.size() == 1 && terms[0].coefficient == 1 &&
                     terms[0].factors.size() == 1;
   return lone ? terms[0].factors[0].get() : nullptr;
@@ -108,8 +108,8 @@ const Atom* Polynomial::AsAtom(const Dim& dim) {
 
 std::strong_ordering Polynomial::Compare(const Dim& a, const Dim& b) {
   if (a.constant_ != b.constant_ || a.terms_ == b.terms_) return a.constant_ <=> b.constant_;
-  const std::span<const Term> left = SymbolicTerms(a);
-  const std::span<const Term> right = SymbolicTerms(b);
+  const std::span<const Monomial> left = SymbolicTerms(a);
+  const std::span<const Monomial> right = SymbolicTerms(b);
   return std::lexicographical_compare_three_way(left.begin(), left.end(), right.begin(),
                                                 right.end(), CompareTerms);
 }
@@ -117,29 +117,30 @@ std::strong_ordering Polynomial::Compare(const Dim& a, const Dim& b) {
 void Polynomial::CancelCommonFactors(Polynomial& a, Polynomial& b) {
   Factors common = b.terms_.front().factors;
   for (const Polynomial* side : {&a, &b}) {
-    for (const Term& term : side->terms_) common = Without(common, Without(common, term.factors));
+    for (const Monomial& term : side->terms_)
+      common = Without(common, Without(common, term.factors));
   }
   for (Polynomial* side : {&a, &b}) {
-    for (Term& term : side->terms_) term.factors = Without(term.factors, common);
+    for (Monomial& term : side->terms_) term.factors = Without(term.factors, common);
   }
 }
 
 bool Polynomial::IsPlainlyNonNegative() const {
-  return std::ranges::all_of(terms_, [](const Term& term) {
+  return std::ranges::all_of(terms_, [](const Monomial& term) {
     return term.coefficient > 0 && std::ranges::all_of(term.factors, &Atom::non_negative);
   });
 }
 
 Polynomial Polynomial::operator+(const Polynomial& other) const {
-  std::vector<Term> terms = terms_;
+  std::vector<Monomial> terms = terms_;
   terms.insert(terms.end(), other.terms_.begin(), other.terms_.end());
   return Polynomial(std::move(terms));
 }
 
 Polynomial Polynomial::operator*(const Polynomial& other) const {
-  std::vector<Term> terms;
-  for (const Term& a : terms_) {
-    for (const Term& b : other.terms_) {
+  std::vector<Monomial> terms;
+  for (const Monomial& a : terms_) {
+    for (const Monomial& b : other.terms_) {
       terms.push_back({CheckedMultiply(a.coefficient, b.coefficient), {}});
       std::ranges::merge(a.factors, b.factors, std::back_inserter(terms.back().factors), Precedes);
     }
@@ -148,17 +149,17 @@ Polynomial Polynomial::operator*(const Polynomial& other) const {
 }
 
 std::optional<Polynomial> Polynomial::DivideExactly(const Polynomial& divisor) const {
-  const Term& lead = divisor.terms_.front();
-  std::vector<Term> quotient;
+  const Monomial& lead = divisor.terms_.front();
+  std::vector<Monomial> quotient;
   Polynomial remainder = *this;
   while (!remainder.terms_.empty()) {
-    const Term& next = remainder.terms_.front();
+    const Monomial& next = remainder.terms_.front();
     const int64_t negated = CheckedMultiply(next.coefficient, -1);
     if (quotient.size() == kMaxSize || negated % lead.coefficient != 0 ||
         !Without(lead.factors, next.factors).empty()) {
       return std::nullopt;
     }
-    const Term step = {negated / lead.coefficient, Without(next.factors, lead.factors)};
+    const Monomial step = {negated / lead.coefficient, Without(next.factors, lead.factors)};
     quotient.push_back({-step.coefficient, step.factors});
     remainder = remainder + divisor * Polynomial({step});
   }
@@ -168,7 +169,7 @@ std::optional<Polynomial> Polynomial::DivideExactly(const Polynomial& divisor) c
 Dim Polynomial::ToDim() const {
   Dim dim;
   Dim::Terms symbolic;
-  for (const Term& term : terms_) {
+  for (const Monomial& term : terms_) {
     if (term.factors.empty()) {
       dim.constant_ = term.coefficient;
       continue;

@@ -29,7 +29,7 @@ struct Atom {
 
 using Factors = std::vector<std::shared_ptr<const Atom>>;
 
-struct Term {
+struct Monomial {
   int64_t coefficient = 0;
   Factors factors;  // Sorted, with repeats. The constant term has none.
 };
@@ -38,14 +38,14 @@ struct Term {
 class Polynomial {
  public:
   // Sorts and collects `terms`.
-  explicit Polynomial(std::vector<Term> terms);
+  explicit Polynomial(std::vector<Monomial> terms);
   explicit Polynomial(const Dim& dim);
 
   static Dim Of(Atom atom);
   static Dim Fresh(std::string name, bool non_negative);
 
   // The terms of `dim` but for the constant one, without a copy.
-  static std::span<const Term> SymbolicTerms(const Dim& dim);
+  static std::span<const Monomial> SymbolicTerms(const Dim& dim);
   // The atom, if `dim` is nothing more.
   static const Atom* AsAtom(const Dim& dim);
   // An arbitrary total order, in which only equal Dims tie.
@@ -54,7 +54,7 @@ class Polynomial {
   // Divides both by the factors that all their terms share.
   static void CancelCommonFactors(Polynomial& a, Polynomial& b);
 
-  const std::vector<Term>& terms() const { return terms_; }
+  const std::vector<Monomial>& terms() const { return terms_; }
   // Whether no coefficient and no factor can be negative.
   bool IsPlainlyNonNegative() const;
 
@@ -67,7 +67,7 @@ class Polynomial {
   Dim ToDim() const;
 
  private:
-  std::vector<Term> terms_;
+  std::vector<Monomial> terms_;
 };
 
 }  // namespace ridgeline

@@ -39,10 +39,34 @@ bool LacksMemory(const HlsReport& report) {
   return report.used.block_rams > report.budget.block_rams;
 }
 
+// A wait that is too long for one FIFO takes several, with forks of one branch between them.
+void AddRelays(Design& design) {
+  Schedule(design).RemoveDeadlocks();
+  for (size_t index = 0; index < design.kernels.size() && design.kernels.size() <= kMaxKernels;
+       ++index) {
+    for (size_t port = 0; port < design.kernels[index].inputs.size(); ++port) {
+      const size_t in = design.kernels[index].inputs[port].stream;
+      Stream rest = design.streams[in];
+      const int64_t most = kMostDepth / CeilDivide(rest.channels, MostLanes(rest));
+      if (rest.held_pixels <= most || most < 2) continue;
+      design.streams[in].held_pixels = most;
+      rest.held_pixels = std::max<int64_t>(rest.held_pixels - most, 2);
+      const size_t out = design.kernels[index].inputs[port].stream = design.streams.size();
+      design.streams.push_back(rest);
+      design.kernels.insert(design.kernels.begin() + static_cast<ptrdiff_t>(index),
+                            {fmt::format("relay{}", out),
+                             design.kernels[index].layer,
+                             ForkHead(rest),
+                             {{in}},
+                             {out}});
+      break;
+    }
+  }
+}
+
 class Balancer {
  public:
   Balancer(Design& design, const Part& part) : design_(design), part_(part), schedule_(design) {
-    schedule_.RemoveDeadlocks();
     for (size_t i = 0; i < design.kernels.size(); ++i) options_.push_back(OptionsOf(i));
   }
 
@@ -146,11 +170,16 @@ class Balancer {
       }
       for (const size_t stream : kernel.outputs) widen(stream, kernel.lanes.out);
     }
+    // A fork hands on whole words, and forks may follow each other.
+    for (auto kernel = design_.kernels.rbegin(); kernel != design_.kernels.rend(); ++kernel) {
+      if (kernel->head->Kind() != "fork") continue;
+      for (const size_t stream : kernel->outputs)
+        widen(kernel->inputs[0].stream, streams[stream].lanes);
+    }
     for (const Kernel& kernel : design_.kernels) {
-      if (kernel.outputs.size() < 2) continue;  // A fork hands on whole words.
-      const size_t in = kernel.inputs[0].stream;
-      for (const size_t stream : kernel.outputs) widen(in, streams[stream].lanes);
-      for (const size_t stream : kernel.outputs) widen(stream, streams[in].lanes);
+      if (kernel.head->Kind() != "fork") continue;
+      for (const size_t stream : kernel.outputs)
+        widen(stream, streams[kernel.inputs[0].stream].lanes);
     }
   }
 
@@ -207,6 +236,7 @@ class Balancer {
 }  // namespace
 
 HlsReport Balance(Design& design, const Part& part) {
+  AddRelays(design);
   HlsReport report = Balancer(design, part).Run();
   if (design.kernels.size() > kMaxKernels) {
     ThrowUnsupported("the model takes {} kernels, but XRT runs {}; the first too many is for {}",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "hls/head.h"
 #include "hls/source.h"
 
@@ -98,9 +99,15 @@ std::string LinkFile(const Design& design, const Part& part, const HlsReport& re
     text += fmt::format("stream_connect={}:{}:{}\n", fifo.from, fifo.to, fifo.depth);
   }
   text += "\n";
-  for (const Kernel& kernel : design.kernels) {
-    if (!MemoryType(kernel).empty())
-      text += fmt::format("sp={}_1.memory:{}\n", kernel.name, part.memory);
+  constexpr int kBanks = 4;
+  constexpr int kMostOnABank = 15;  // Vitis's limit.
+  for (int count = 0; const Kernel& kernel : design.kernels) {
+    if (MemoryType(kernel).empty()) continue;
+    if (count == kBanks * kMostOnABank) {
+      ThrowUnsupported("{}: at most {} kernels can reach memory", kernel.layer, count);
+    }
+    text += fmt::format("sp={}_1.memory:{}\n", kernel.name,
+                        fmt::format(fmt::runtime(part.memory), count++ / kMostOnABank));
   }
   return text;
 }

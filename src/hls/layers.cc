@@ -28,7 +28,8 @@ std::vector<int32_t> Integers(const Node& node, size_t input) {
 // One spatial axis is a single column.
 Sliding SlidingOf(const Node& node, const Window& window) {
   const Shape shape = ShapeOf(node.inputs[0]);
-  Require(node, shape[0] == 1, "its batch must be 1");
+  Require(node, shape[0] == 1,
+          "its batch must be 1; export the model with a batch of 1, or a dynamic one");
   Require(node, window.rank() <= 2, "no kernel has more than two spatial axes");
   return {window.Resolve(0, shape[2]),
           window.rank() > 1 ? window.Resolve(1, shape[3]) : WindowAxis()};

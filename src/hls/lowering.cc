@@ -50,7 +50,7 @@ void RequireKernel(const Node& node) {
   const std::string_view op = node.op->Name();
   const bool is_product = op == "conv" || op == "matmul" || op == "transposed_conv";
   if (is_product && op != "transposed_conv") {
-    ThrowUnsupported("it multiplies {}; quantise the model first",
+    ThrowUnsupported("it multiplies {}; quantise the model, and leave no product in float",
                      NameOf(node.inputs[0]->fact.type));
   }
   if (!IsStep(node) && !OnlyMoves(node) && !IsLayer(node))

@@ -10,7 +10,7 @@ namespace ridgeline::hls {
 struct Part {
   std::string_view name;
   std::string_view platform;  // Of Vitis 2023.1.
-  std::string_view memory;    // Its tag for `sp`.
+  std::string_view memory;    // The tag for `sp` of each of its four banks or ports.
   HlsResources whole;         // Of the chip.
 
   // The rest is for the platform's own logic, and for routing.
@@ -20,10 +20,10 @@ struct Part {
 };
 
 inline constexpr Part kParts[] = {
-    {"u200", "xilinx_u200_gen3x16_xdma_2_202110_1", "DDR[0]", {6840, 2160, 960}},
-    {"u250", "xilinx_u250_gen3x16_xdma_4_1_202210_1", "DDR[0]", {12288, 2688, 1280}},
-    {"zcu102", "xilinx_zcu102_base_202310_1", "HP0", {2520, 912, 0}},
-    {"zcu104", "xilinx_zcu104_base_202310_1", "HP0", {1728, 312, 96}},
+    {"u200", "xilinx_u200_gen3x16_xdma_2_202110_1", "DDR[{}]", {6840, 2160, 960}},
+    {"u250", "xilinx_u250_gen3x16_xdma_4_1_202210_1", "DDR[{}]", {12288, 2688, 1280}},
+    {"zcu102", "xilinx_zcu102_base_202310_1", "HP{}", {2520, 912, 0}},
+    {"zcu104", "xilinx_zcu104_base_202310_1", "HP{}", {1728, 312, 96}},
 };
 
 }  // namespace ridgeline::hls

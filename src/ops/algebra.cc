@@ -57,10 +57,15 @@ struct Scaled {
 template <size_t kDimension>
 Number<kDimension> Quotient(const Number<kDimension>& a, const Number<kDimension>& b) {
   const Scaled scaled(b);
-  Number<kDimension> result = Product(a, Conjugate(scaled.parts));
+  Number<kDimension> dividend;
+  Number<kDimension> inverse = Conjugate(scaled.parts);
   for (size_t i = 0; i < kDimension; ++i) {
-    result[i] = Select(scaled.largest > 0, result[i] / scaled.squares, a[i]) / scaled.largest;
+    dividend[i] = a[i] / scaled.largest;
+    inverse[i] = inverse[i] / scaled.squares;
   }
+  Number<kDimension> result = Product(dividend, inverse);
+  for (size_t i = 0; i < kDimension; ++i)
+    result[i] = Select(scaled.largest > 0, result[i], dividend[i]);
   return result;
 }
 
@@ -135,8 +140,8 @@ std::vector<Fact> Algebra::Infer(Facts inputs) const {
   RequireInputCount(inputs, count, count);
   const DataType type =
       kind == Kind::kMultiply ? WidenedType(inputs[0]->type, inputs[1]->type) : inputs[0]->type;
-  RIDGELINE_REQUIRE(IsFloat(type) || kind == Kind::kMultiply || kind == Kind::kConjugate,
-                    "it needs floats, not {}", inputs[0]->ToString());
+  RIDGELINE_REQUIRE(IsFloat(type) || kind == Kind::kMultiply, "it needs floats, not {}",
+                    inputs[0]->ToString());
   for (const Fact* input : inputs) {
     if (type == inputs[0]->type) RequireType(*input, type, "each input");
     RequireParts(*input, dimension);

@@ -7,6 +7,7 @@
 #include "base/check.h"
 #include "base/type_dispatch.h"
 #include "ops/block_loop.h"
+#include "ops/function_signatures.h"
 #include "ops/scalar_functions.h"
 
 namespace ridgeline {
@@ -46,16 +47,19 @@ BlockFunction Binary(DataType type, Formula /*formula*/) {
   });
 }
 
+// Passes hold numbers as doubles, whatever types a model has.
 BlockFunction CastFunction(DataType from, DataType to) {
   if (from == to) return Unary<Unsigned>(BitsOf(from), [](auto x) { return x; });
-  return Dispatch(Numbers(), from == DataType::kBool ? DataType::kU8 : from, [&]<class From>() {
-    // Between integers, the sign of the result makes no difference to its bits.
-    constexpr bool kInteger = std::is_integral_v<From>;
-    using Results = std::conditional_t<kInteger, UnsignedOrReal::With<bool>, AllTypes>;
-    const DataType result = kInteger && IntegerTypes::Contains(to) ? BitsOf(to) : to;
-    return Dispatch(Results(), result,
-                    []<class To>() -> BlockFunction { return ComputeBlock<CastTo<To>, To, From>; });
-  });
+  return Dispatch<double>(
+      Numbers(), from == DataType::kBool ? DataType::kU8 : from, [&]<class From>() {
+        // Between integers, the sign of the result makes no difference to its bits.
+        constexpr bool kInteger = std::is_integral_v<From>;
+        using Results = std::conditional_t<kInteger, UnsignedOrReal::With<bool>, AllTypes>;
+        const DataType result = kInteger && IntegerTypes::Contains(to) ? BitsOf(to) : to;
+        return Dispatch<double>(Results(), result, []<class To>() -> BlockFunction {
+          return ComputeBlock<CastTo<To>, To, From>;
+        });
+      });
 }
 
 BlockFunction SelectFunction(DataType type) {
@@ -65,12 +69,16 @@ BlockFunction SelectFunction(DataType type) {
 }
 
 // One row of a table below: the function's types, and its formula.
-#define RIDGELINE_UNARY(function, Types, type, formula) \
-  case Function::function:                              \
-    return Unary<Types>(type, [](auto x) { return formula; })
-#define RIDGELINE_BINARY(function, Types, type, formula) \
-  case Function::function:                               \
-    return Binary<Types>(type, [](auto a, auto b) { return formula; })
+#define RIDGELINE_UNARY(function, Types, type, formula)          \
+  case Function::function:                                       \
+    if constexpr (HasFunction(Function::function))               \
+      return Unary<Types>(type, [](auto x) { return formula; }); \
+    ThrowNotBuilt(BuildPart::kFunction, NameOf(Function::function))
+#define RIDGELINE_BINARY(function, Types, type, formula)                  \
+  case Function::function:                                                \
+    if constexpr (HasFunction(Function::function))                        \
+      return Binary<Types>(type, [](auto a, auto b) { return formula; }); \
+    ThrowNotBuilt(BuildPart::kFunction, NameOf(Function::function))
 
 BlockFunction RealFunction(Function function, DataType type) {
   switch (function) {

@@ -8,83 +8,13 @@
 #include "base/check.h"
 #include "base/type_dispatch.h"
 #include "ops/block_function.h"
+#include "ops/function_signatures.h"
 
 namespace ridgeline {
 namespace {
 
-// The types that a function takes.
-enum Domain : uint8_t {
-  kFloats = 1,
-  kIntegers = 2,
-  kBools = 4,
-  kNumbers = kFloats | kIntegers,
-  kBits = kIntegers | kBools,
-  kAny = kNumbers | kBools,
-};
-
-struct Signature {
-  Function function;
-  std::string_view name;
-  size_t arity;
-  Domain domain;
-  bool gives_bool = false;
-};
-
+using namespace signatures;  // NOLINT(google-build-using-namespace)
 using enum Function;
-
-constexpr Signature kSignatures[] = {
-    {kInput, "input", 0, kAny},
-    {kConstant, "constant", 0, kAny},
-    {kCast, "cast", 1, kAny},
-    {kNegate, "negate", 1, kNumbers},
-    {kAbs, "abs", 1, kNumbers},
-    {kSign, "sign", 1, kNumbers},
-    {kFloor, "floor", 1, kFloats},
-    {kCeil, "ceil", 1, kFloats},
-    {kRound, "round", 1, kFloats},
-    {kSqrt, "sqrt", 1, kFloats},
-    {kExp, "exp", 1, kFloats},
-    {kExpm1, "expm1", 1, kFloats},
-    {kLog, "log", 1, kFloats},
-    {kLog1p, "log1p", 1, kFloats},
-    {kErf, "erf", 1, kFloats},
-    {kSin, "sin", 1, kFloats},
-    {kCos, "cos", 1, kFloats},
-    {kTan, "tan", 1, kFloats},
-    {kAsin, "asin", 1, kFloats},
-    {kAcos, "acos", 1, kFloats},
-    {kAtan, "atan", 1, kFloats},
-    {kSinh, "sinh", 1, kFloats},
-    {kCosh, "cosh", 1, kFloats},
-    {kTanh, "tanh", 1, kFloats},
-    {kAsinh, "asinh", 1, kFloats},
-    {kAcosh, "acosh", 1, kFloats},
-    {kAtanh, "atanh", 1, kFloats},
-    {kSigmoid, "sigmoid", 1, kFloats},
-    {kSilu, "silu", 1, kFloats},
-    {kGelu, "gelu", 1, kFloats},
-    {kGeluTanh, "gelu_tanh", 1, kFloats},
-    {kNot, "not", 1, kBits},
-    {kIsNan, "is_nan", 1, kFloats, true},
-    {kAdd, "add", 2, kNumbers},
-    {kSubtract, "subtract", 2, kNumbers},
-    {kMultiply, "multiply", 2, kNumbers},
-    {kDivide, "divide", 2, kNumbers},
-    {kFloorMod, "floor_mod", 2, kNumbers},
-    {kTruncateMod, "truncate_mod", 2, kNumbers},
-    {kPow, "pow", 2, kNumbers},
-    {kMin, "min", 2, kAny},
-    {kMax, "max", 2, kAny},
-    {kAnd, "and", 2, kBits},
-    {kOr, "or", 2, kBits},
-    {kXor, "xor", 2, kBits},
-    {kShiftLeft, "shift_left", 2, kIntegers},
-    {kShiftRight, "shift_right", 2, kIntegers},
-    {kEqual, "equal", 2, kAny, true},
-    {kLess, "less", 2, kAny, true},
-    {kLessEqual, "less_equal", 2, kAny, true},
-    {kSelect, "select", 3, kAny},
-};
 
 constexpr const Signature& SignatureOf(Function function) {
   return kSignatures[static_cast<size_t>(function)];
@@ -136,6 +66,7 @@ int Expression::Apply(Function function, std::span<const int> arguments) {
   const Signature& signature = SignatureOf(function);
   RIDGELINE_REQUIRE(function > kCast && arguments.size() == signature.arity,
                     "{} cannot be applied to {} arguments", signature.name, arguments.size());
+  RequireFunction(function);
   const DataType type = instructions_[arguments.back()].type;
   Instruction instruction{function, signature.gives_bool ? DataType::kBool : type};
   for (size_t i = 0; i < arguments.size(); ++i) {

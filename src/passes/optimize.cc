@@ -2,12 +2,28 @@
 
 #include <algorithm>
 
+#include "base/build_parts.h"
 #include "ops/quantize.h"
 #include "passes/passes.h"
 #include "passes/patterns.h"
 
 namespace ridgeline {
 namespace {
+
+// A small build has only the passes that changed one of its models.
+void RunAndNote(std::string_view name, void (*pass)(Graph&), Graph& graph) {
+  if (kIsSmallBuild || !NeededParts::AreWanted()) return pass(graph);
+  const std::string before = graph.ToString();
+  pass(graph);
+  if (graph.ToString() != before) RequireBuilt(BuildPart::kPass, name);
+}
+
+#define RIDGELINE_RUN(pass) \
+  if constexpr (IsBuilt(BuildPart::kPass, #pass)) RunAndNote(#pass, pass, graph)
+
+void SettleControl(Graph& graph) {
+  while (SimplifyControl(graph)) FoldConstants(graph);
+}
 
 void DecomposeDequantize(Graph& graph, bool only_constants) {
   RewriteValues(graph, [&](Value* value, Builder& builder) -> Value* {
@@ -36,42 +52,42 @@ void UseIntegers(Graph& graph) {
 
 void Canonicalize(Graph& graph) {
   // One form for each pattern.
-  MergeDuplicates(graph);
-  SimplifyArithmetic(graph);
+  RIDGELINE_RUN(MergeDuplicates);
+  RIDGELINE_RUN(SimplifyArithmetic);
 
   // Patterns of single functions, before anything regroups them.
-  RecognizeActivations(graph);
-  RecognizeNorms(graph);
-  RecognizeSoftmax(graph);
+  RIDGELINE_RUN(RecognizeActivations);
+  RIDGELINE_RUN(RecognizeNorms);
+  RIDGELINE_RUN(RecognizeSoftmax);
 }
 
 void Optimize(Graph& graph) {
   FoldConstants(graph);
-  while (SimplifyControl(graph)) FoldConstants(graph);
-  RestoreBatchAxes(graph);
-  RemoveIdentities(graph);
-  UseIntegers(graph);
-  RecognizeRotations(graph);
+  RIDGELINE_RUN(SettleControl);
+  RIDGELINE_RUN(RestoreBatchAxes);
+  RIDGELINE_RUN(RemoveIdentities);
+  RIDGELINE_RUN(UseIntegers);
+  RIDGELINE_RUN(RecognizeRotations);
   Canonicalize(graph);
-  FuseAttention(graph);
-  RestoreGroupNorm(graph);
+  RIDGELINE_RUN(FuseAttention);
+  RIDGELINE_RUN(RestoreGroupNorm);
 
-  FoldLookups(graph);
-  SinkViews(graph);
+  RIDGELINE_RUN(FoldLookups);
+  RIDGELINE_RUN(SinkViews);
   FoldConstants(graph);
-  RemoveIdentities(graph);
-  FoldCrops(graph);
-  MergeAffine(graph);
-  FoldScales(graph);
-  FoldPads(graph);
-  SplitGroups(graph);
-  SinkConcats(graph);
-  SplitSparseWindows(graph);
+  RIDGELINE_RUN(RemoveIdentities);
+  RIDGELINE_RUN(FoldCrops);
+  RIDGELINE_RUN(MergeAffine);
+  RIDGELINE_RUN(FoldScales);
+  RIDGELINE_RUN(FoldPads);
+  RIDGELINE_RUN(SplitGroups);
+  RIDGELINE_RUN(SinkConcats);
+  RIDGELINE_RUN(SplitSparseWindows);
   FoldConstants(graph);
 
-  MergeElementwise(graph);
-  AttachRescales(graph);
-  AttachTails(graph);
+  RIDGELINE_RUN(MergeElementwise);
+  RIDGELINE_RUN(AttachRescales);
+  RIDGELINE_RUN(AttachTails);
 }
 
 }  // namespace ridgeline

@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <cstdlib>
 #include <mutex>
-#include <sstream>
 
+#include "base/build_parts.h"
 #include "base/check.h"
 #include "base/letter_case.h"
 #include "base/name_list.h"
+#include "base/split.h"
 #include "device/queue.h"
 #include "devices/cpu/cpu_device.h"
 #include "devices/cuda/cuda_device.h"
@@ -39,8 +40,10 @@ std::unique_ptr<Device> WithoutOptions(const DeviceResources& resources,
   return kMake(resources);
 }
 
+constexpr bool HasDevice(std::string_view name) { return IsBuilt(BuildPart::kDevice, name); }
+
 constexpr BuiltIn kBuiltIn[] = {
-    {"cpu", WithoutOptions<MakeCpuDevice>},
+    {"cpu", HasDevice("cpu") ? WithoutOptions<MakeCpuDevice> : nullptr},
     {"reference", WithoutOptions<MakeReferenceDevice>},
     {"opencl", RIDGELINE_WITH_OPENCL ? MakeOpenClDevice : nullptr, "CL/cl.h", true},
     {"cuda", RIDGELINE_WITH_CUDA ? MakeCudaDevice : nullptr, "the CUDA toolkit's headers", true},
@@ -62,8 +65,7 @@ Libraries given_libraries;
 Libraries NamedLibraries() {
   Libraries libraries;
   const char* variable = std::getenv("RIDGELINE_DEVICE_LIBRARIES");
-  std::istringstream list(variable != nullptr ? variable : "");
-  for (std::string entry; std::getline(list, entry, ':');) {
+  for (const std::string_view entry : Split(variable != nullptr ? variable : "", ':')) {
     if (entry.empty()) continue;
     const size_t equals = entry.find('=');
     RIDGELINE_REQUIRE(equals != std::string::npos,
@@ -84,10 +86,16 @@ std::vector<std::string> KnownKinds() {
   return kinds;
 }
 
+Maker PluginMaker() {
+  RequireBuilt(BuildPart::kDevice, "plugin");
+  constexpr Maker kMaker = HasDevice("plugin") ? MakePluginDevice : nullptr;
+  return kMaker;
+}
+
 Maker Resolve(DeviceRequest& request) {
   if (request.IsPath()) {
     request.library = std::filesystem::absolute(request.kind);
-    return MakePluginDevice;
+    return PluginMaker();
   }
   const std::string given = std::exchange(request.kind, LowerCase(request.kind));
   if (request.kind == "mkl") request.kind = "onednn";
@@ -97,10 +105,11 @@ Maker Resolve(DeviceRequest& request) {
     RIDGELINE_REQUIRE(device->has_indices || request.index == 0,
                       "there is no device '{}'; the only index of '{}' is 0", request.Name(),
                       request.kind);
+    if (device->name != "reference") RequireBuilt(BuildPart::kDevice, device->name);
     if (device->make == nullptr) ThrowUnsupported("Ridgeline was built without {}", device->header);
     return device->make;
   }
-  if (!request.library.empty()) return MakePluginDevice;
+  if (!request.library.empty()) return PluginMaker();
   RIDGELINE_REQUIRE(request.kind != "snpe",
                     "there is no SNPE device; Qualcomm's chips are reached through ONNX Runtime's "
                     "QNN provider, as 'ort(provider=QNN)'");

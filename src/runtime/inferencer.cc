@@ -7,7 +7,6 @@
 #include "base/check.h"
 #include "base/lack_of_memory.h"
 #include "base/name_list.h"
-#include "ridgeline/run_files.h"
 #include "runtime/layer_tap.h"
 #include "runtime/loaded_model.h"
 #include "runtime/plan_cache.h"
@@ -55,15 +54,6 @@ NamedTensors Inferencer::Watch(const NamedTensors& inputs, LayerWatcher& watcher
                                const RunOptions& options) const {
   runtime::LayerTap tap(watcher);
   return ReportingLackOfMemory("running", [&] { return impl_->plans.Run(inputs, options, &tap); });
-}
-
-NamedTensors Inferencer::RunFiles(const TensorFiles& files, const RunOptions& options) const {
-  return Run(ReadInputs(Info(), files), options);
-}
-
-NamedTensors Inferencer::RunConfigFile(const std::filesystem::path& config,
-                                       const RunOptions& options) const {
-  return RunFiles(ReadRunConfig(config).inputs, options);
 }
 
 const ModelInfo& Inferencer::Info() const { return impl_->model.info; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/build_parts.h"
 #include "base/bump_allocator.h"
 #include "base/check.h"
 #include "base/default_threads.h"
@@ -12,7 +13,10 @@ namespace {
 
 Precision ParsePrecision(std::string_view name) {
   if (name == "f32") return Precision::kF32;
-  if (name == "i16") return Precision::kI16;
+  if (name == "i16") {
+    RequireBuilt(BuildPart::kFeature, name);
+    return Precision::kI16;
+  }
   if (name == "tf32") return Precision::kTf32;
   if (name == "f16") return Precision::kF16;
   ThrowInvalid("unknown precision '{}'; use 'f32' or 'i16', or for CUDA 'tf32' or 'f16'", name);

@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "base/build_parts.h"
 #include "base/check.h"
 #include "base/flush_denormals.h"
 #include "device/queue.h"
@@ -41,7 +42,8 @@ StagedProgram Build(const PlanEnvironment& environment, Graph graph, bool is_bod
   for (const Value* output : graph.outputs()) {
     may_forward.push_back(is_body || IsContainer(output->fact.type));
   }
-  WidenHalves(graph);
+  if constexpr (IsBuilt(BuildPart::kType, "float16") || IsBuilt(BuildPart::kType, "bfloat16"))
+    WidenHalves(graph);
   if (environment.optimize) Optimize(graph);
   std::vector<Site> sites =
       Place(graph, environment.devices, environment.precision, environment.strict, is_body);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "base/build_parts.h"
 
 namespace ridgeline::runtime {
 
@@ -127,7 +128,7 @@ void StepList::AddChain(Chain chain) {
 }
 
 Binding StepList::Finish() && {
-  FormChains();
+  if constexpr (HasSpeedup("bands")) FormChains();
   for (size_t buffer = 0; buffer < buffers_.size(); ++buffer) {
     if (output_of_[buffer] != kInWorkspace) buffers_[buffer].bytes = 0;
   }

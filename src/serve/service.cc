@@ -64,6 +64,17 @@ size_t JsonLength(const Question& question) {
   return length;
 }
 
+void RequireRealTypes(std::string_view name, const ModelInfo& model) {
+  for (const auto* side : {&model.inputs, &model.outputs}) {
+    for (const TensorInfo& tensor : *side) {
+      if (!IsComplex(tensor.type)) continue;
+      ThrowUnsupported(
+          "'{}' of model '{}' is {}, which the protocol lacks; give it a last axis of 2",
+          tensor.name, name, NameOf(tensor.type));
+    }
+  }
+}
+
 int StatusOf(int code) {
   if (code == -ETIMEDOUT) return 504;
   if (code == -ENOMEM) return 503;
@@ -88,6 +99,7 @@ Service::Service(const ServerOptions& options)
     device_.SetUpQueuePair(id, options.queue_depth, [this, id] { Collect(id); });
     device_.LoadModel(options.models[id].source, options.models[id].options);
     models_.emplace_back(device_.DescribeModel(id).model, options.queue_depth);
+    RequireRealTypes(names_[id], models_.back().info);
   }
   for (int id = 0; id < count; ++id) device_.StartModel(id);
   device_.Start();

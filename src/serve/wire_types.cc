@@ -1,7 +1,5 @@
 #include "serve/wire_types.h"
 
-#include "base/check.h"
-
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
@@ -28,8 +26,6 @@ Json Describe(const std::vector<TensorInfo>& tensors) {
 }  // namespace
 
 std::string_view WireName(DataType type) {
-  if (IsComplex(type))
-    ThrowUnsupported("the protocol has no {}; give the model a last axis of 2", NameOf(type));
   constexpr std::string_view kNames[] = {"",       "FP32",   "UINT8", "INT8", "UINT16", "INT16",
                                          "INT32",  "INT64",  "",      "BOOL", "FP16",   "FP64",
                                          "UINT32", "UINT64", "",      "",     "BF16"};

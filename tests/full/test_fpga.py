@@ -29,11 +29,14 @@ def test_torch_compile_runs_on_the_design(tmp_path):
     axes = {"x": {0: "batch"}}
     torch.onnx.export(model, x, source, input_names=["x"], dynamic_axes=axes, dynamo=False)
     ridgeline.quantize(source, [{"x": x.numpy()}], 8, bundle)
-    options = {"device": Design(bundle, tmp_path).plugin(), "strict": True}
+    options = {"device": Design(bundle, tmp_path).plugin()}
     on_design = torch.compile(model, backend="ridgeline", options=options)
     (expected,) = ridgeline.Inferencer(bundle).run({"x": x.numpy()}).values()
     np.testing.assert_array_equal(on_design(x).numpy(), expected)
     assert not np.array_equal(model(x).numpy(), expected)
+    np.testing.assert_array_equal(on_design(x[:3]).numpy(), expected[:3])
+    with pytest.raises(ridgeline.Error, match="far from PyTorch's"):
+        torch.compile(lambda x: model(x).softmax(1), backend="ridgeline", options=options)(x)
     model[0].weight.mul_(2)
     with pytest.raises(ridgeline.Error, match="other weights"):
         on_design(x)

@@ -101,11 +101,29 @@ def test_kernels_in_every_instruction_set(simd, monkeypatch):
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_extreme_sizes_neither_overflow_nor_vanish(device):
-    x = np.complex64([3e30 + 4e30j, 3e-30 - 4e-30j, 1j])
+    x = np.complex64([2e38 + 2e38j, 2e-38 - 4e-38j, 1j])
     np.testing.assert_allclose(ridgeline.complex.magnitude(x, device=device), abs(x), 1e-6)
     np.testing.assert_allclose(ridgeline.complex.divide(x, x, device=device), 1, 1e-6)
     special = np.complex64([0, complex(np.inf, 1), complex(np.nan, 1)])
     np.testing.assert_array_equal(ridgeline.complex.magnitude(special, device=device), abs(special))
+
+
+@pytest.mark.parametrize("shape", [(3_000_001,), (5000, 3), (4100, 300)])
+def test_long_sums_keep_their_precision(shape):
+    x = numbers(*shape) + np.complex64(10.1)
+    assert_near(ridgeline.complex.sum(x, 0), x.sum(0, np.complex128).astype(np.complex64))
+
+
+def test_device_tensors_stay_on_their_device():
+    x = numbers(5)
+    net = load(
+        build("y = ridgeline.ComplexConj(x)  z = ridgeline.ComplexAbs(x)", {"x": x}, "yz"),
+        device="opencl",
+    )
+    y, z = net.run({"x": x}, on_device=True).values()
+    assert_near(ridgeline.complex.multiply(y, 2j, device="opencl").numpy(), x.conj() * 2j)
+    with pytest.raises(ridgeline.InvalidError, match="DeviceTensor of float32"):
+        ridgeline.complex.exp(z, device="opencl")
 
 
 def test_operands_are_promoted_and_may_have_any_strides():
@@ -119,6 +137,7 @@ def test_operands_are_promoted_and_may_have_any_strides():
         (a.astype(">c8"), a),
     ]:
         assert_near(ridgeline.complex.multiply(left, right), np.multiply(left, right))
+    assert_near(ridgeline.complex.multiply(np.int8([1, 2]), 300), np.complex64([300, 600]))
     i, j, k = np.eye(4)[1:].tolist()
     assert ridgeline.quaternion.multiply(i, j).tolist() == k
 
@@ -127,7 +146,10 @@ def test_operands_are_promoted_and_may_have_any_strides():
     ("call", "message"),
     [
         (lambda: ridgeline.complex.multiply(numbers(3), numbers(4)), "broadcast"),
-        (lambda: ridgeline.complex.matmul(numbers(2, 3), numbers(4, 2)), "ComplexMatMul"),
+        (
+            lambda: ridgeline.complex.matmul(numbers(2, 3), numbers(4, 2)),
+            r"MatMul of complex64\[2, 3\] and",
+        ),
         (lambda: ridgeline.complex.exp(["text"]), "must be arrays of complex64"),
         (lambda: ridgeline.complex.fft(numbers(3), axis=1), "axis 1"),
         (lambda: ridgeline.quaternion.add(random(3), random(3)), "last axis of 4"),
@@ -185,6 +207,7 @@ def test_the_command_reads_and_writes_complex_files(tmp_path):
         "run", model, "-i", f"x={tmp_path / 'x.txt'}", "-o", tmp_path, "--format", "txt"
     )
     assert_near(np.loadtxt(tmp_path / "y.txt", np.float32).view(np.complex64), np.exp(x).ravel())
+    assert "the protocol lacks" in command.fail("serve", model, "--port", 0)
     comparison = ridgeline.compare(
         ridgeline.Inferencer(model), ridgeline.Inferencer(model, device="reference"), {"x": x}
     )

@@ -205,3 +205,22 @@ def test_help():
 def test_an_unwritable_report_is_a_failure():
     with open("/dev/full", "w") as full:
         assert "cannot write" in fail("devices", stdout=full)
+
+
+def test_a_build_config_has_what_all_its_models_need(tmp_path):
+    paths = []
+    for nodes, dtype in [("y = Tanh(x)", np.float64), ("y = ReduceSum(x)", np.int32)]:
+        (folder := tmp_path / dtype.__name__).mkdir()
+        paths.append(save(build(nodes, {"x": random(3, dtype=dtype)}), folder))
+    config = report("inspect", "--build-config", *paths, "--precision", "i16")
+    assert config["operators"] == ["ReduceSum", "Tanh"]
+    assert {"elementwise", "reduce"} <= {*config["kernels"]}
+    assert "matmul" not in config["kernels"]
+    assert config["types"] == ["bool", "float32", "float64", "int32", "int64"]
+    assert (config["functions"], config["devices"], config["features"]) == (
+        ["tanh"],
+        ["cpu"],
+        ["i16"],
+    )
+    assert "set(RIDGELINE_OPERATORS Tanh)" in succeed("inspect", "--build-config", paths[0]).stdout
+    assert "--build-config" in fail("inspect", *paths, status=2)

@@ -90,6 +90,22 @@ def test_weights_beyond_block_ram_are_loaded_into_ultra_ram(tmp_path):
     assert not (tmp_path / "new").exists()
 
 
+def test_a_long_wait_takes_several_fifos(tmp_path):
+    nodes = "h = Conv(x, w)  mean = GlobalAveragePool(h)  gate = Sigmoid(mean)  y = Mul(h, gate)"
+    network = of_arrays(nodes, (1, 270, 270), weights(0, w=(2, 1, 3, 3)))
+    path, _ = quantized(network, tmp_path, bits=8)
+    design = Design(path, tmp_path)
+    assert "relay" in design.kinds()
+    assert_matches_cpu(design, path, network.feed(0, 2))
+
+
+def test_no_bank_of_memory_has_more_than_fifteen_kernels(tmp_path):
+    feeds = {f"x{i}": random(4) for i in range(16)}
+    model = build(f"y = Concat<axis=0>({', '.join(feeds)})", feeds)
+    link = (Design(command.save(model, tmp_path), tmp_path).folder / "link.cfg").read_text()
+    assert (link.count("DDR[0]"), link.count("DDR[1]")) == (15, 2)
+
+
 def test_movement_activations_and_several_inputs_and_outputs(tmp_path):
     nodes = """
         p = Pad(x, pads)  c = Conv(p, w)  t = Tanh(c)  big = Resize<mode="nearest">(t, , twice)
@@ -157,11 +173,10 @@ def test_the_plugin_runs_its_own_model_alone(residual, tmp_path):
     network, path, design = residual
     device, feeds = design.plugin(), network.feed(0, 3)
     expected = ridgeline.Inferencer(path).run(feeds)["y"]
-    for model in (path, network.model.SerializeToString()):
-        net = ridgeline.Inferencer(model, device=device, strict=True)
-        assert {step.device for step in net.placement()} == {"hls"}
-        np.testing.assert_array_equal(net.run(feeds)["y"], expected)
-    for other in (quantized(network, tmp_path, bits=16)[0], FASHION_MODEL):
+    net = ridgeline.Inferencer(path, device=device, strict=True)
+    assert {step.device for step in net.placement()} == {"hls"}
+    np.testing.assert_array_equal(net.run(feeds)["y"], expected)
+    for other in (quantized(network, tmp_path, bits=16)[0], network.model.SerializeToString()):
         with pytest.raises(ridgeline.Error, match="made from another model"):
             ridgeline.Inferencer(other, device=device)
 
@@ -201,7 +216,7 @@ def test_refusals_name_the_layer_and_the_reason(residual, tmp_path):
     def refusal(model, *options, folder=tmp_path / "new"):
         return command.fail("export-hls", model, "-o", folder, "--dim", "batch=1", *options)
 
-    assert re.search("Conv node '/0/0.0/Conv'.*quantise the model first", refusal(FASHION_MODEL))
+    assert re.search("Conv node '/0/0.0/Conv'.*quantise the model", refusal(FASHION_MODEL))
     path, _ = quantized(small_networks.upsampling_cnn(), tmp_path, bits=8)
     assert re.search("node .*: no kernel does", refusal(path))
     assert "'u200', 'u250', 'zcu102'" in refusal(residual[1], "--part", "u55")

@@ -276,4 +276,6 @@ class Graph:
             [constant for constant in self.constants if constant.name in needed],
         )
         opsets = [helper.make_opsetid(*opset) for opset in OPSETS.items()]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=11)
+        return helper.make_model(
+            graph, opset_imports=opsets, ir_version=11, producer_name="ridgeline.compile"
+        )

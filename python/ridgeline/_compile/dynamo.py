@@ -34,6 +34,26 @@ class CompiledGraph:
         return results
 
 
+class GraphOnPlugin(CompiledGraph):
+    """A plug-in may hold a model of its own, as an FPGA design does. So PyTorch never stands in
+    for it, and the first results must be near PyTorch's."""
+
+    checked = False
+
+    def __call__(self, inputs: list[Any]) -> Any:
+        results = self.run(*inputs)
+        if not self.checked:
+            for got, expected in zip(results, self.original.forward(*inputs), strict=True):
+                is_real = isinstance(got, torch.Tensor) and got.is_floating_point()
+                if is_real and torch.dist(got, expected) > torch.linalg.vector_norm(expected) / 2:
+                    raise ridgeline.InvalidError(
+                        f"the results of '{self.options.device}' are far from PyTorch's; it was "
+                        "made for another model, or calibrated on other data"
+                    )
+            self.checked = True
+        return results
+
+
 def compile_graph(
     module: GraphModule,
     inputs: Sequence[Any],
@@ -60,7 +80,8 @@ def compile_graph(
         }
         static.update(node for node in aten.graph.nodes if node.op == "get_attr")
         restore_batch_axes(aten)
-        return CompiledGraph(aten, partition(aten, static, settings), settings)
+        kind = GraphOnPlugin if ".so" in settings.device else CompiledGraph
+        return kind(aten, partition(aten, static, settings), settings)
 
     keep_interpolation_whole(module)
     backend = aot_autograd(

@@ -83,9 +83,9 @@ class BlockProgram::Compiler {
     for (size_t i = 0; i < step.arity; ++i) step.arguments[i] = places_[instruction.arguments[i]];
     const DataType type = instructions_[instruction.arguments[step.arity - 1]].type;
     if (type == DataType::kF32) step.function = simd_.find_block_function(instruction.function);
-    if (instruction.function == Function::kCast)
+    if (instruction.function == Function::kCast && simd_.find_cast != nullptr)
       step.function = simd_.find_cast(type, instruction.type);
-    if (step.function == nullptr) {
+    if (step.function == nullptr && simd_.find_integer_function != nullptr) {
       step.function = simd_.find_integer_function(instruction.function, type, instruction.type);
     }
     program_.cycles_per_element_ +=

@@ -1,6 +1,7 @@
 // Chooses how to convolve.
 #include "devices/cpu/conv.h"
 
+#include "base/build_parts.h"
 #include "devices/cpu/kernels.h"
 
 namespace ridgeline::cpu {
@@ -11,11 +12,17 @@ std::unique_ptr<HeadKernel> CompileConv(const Machine& machine, const Node& node
   const std::optional<Shape> shape = node.inputs[1]->fact.KnownShape();
   if (shape && op.groups > 1 && op.groups == (*shape)[0] && (*shape)[1] == 1 &&
       op.window.rank() <= 2) {
-    return CompileDepthwiseConv(machine, op, weights);
+    RequireBuilt(BuildPart::kKernel, "depthwise_conv");
+    if constexpr (HasKernel("depthwise_conv")) return CompileDepthwiseConv(machine, op, weights);
   }
   if (!weights.defined() || weights.size() == 0) return CompileDirectConv(machine, op, weights);
-  if (auto kernel = CompileWinogradConv(machine, op, weights, node.inputs[0]->fact)) return kernel;
-  if (IsThin(machine.simd, op, weights.shape())) return CompileThinConv(machine, op, weights);
+  if constexpr (HasSpeedup("winograd")) {
+    if (auto kernel = CompileWinogradConv(machine, op, weights, node.inputs[0]->fact))
+      return kernel;
+  }
+  if constexpr (HasSpeedup("thin_conv")) {
+    if (IsThin(machine.simd, op, weights.shape())) return CompileThinConv(machine, op, weights);
+  }
   return CompileDirectConv(machine, op, weights);
 }
 

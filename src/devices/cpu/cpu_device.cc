@@ -167,20 +167,27 @@ const Entry* FindEntry(const Node& node) {
       {"top_k", kAny, NoLimit, CompileSlicedPlain},
       {"transposed_conv", kFloat32, TailLimit, CompileWithTail<CompileTransposedConv>},
   };
-  const Entry* entry = std::ranges::find(kEntries, node.op->Name(), &Entry::op);
-  return entry != std::end(kEntries) ? entry : nullptr;
+  constexpr auto kIsBuilt = [](const Entry& entry) { return HasKernel(entry.op); };
+  const auto& entries = kKeptRows<kEntries, kIsBuilt>;
+  const auto* entry = std::ranges::find(entries, node.op->Name(), &Entry::op);
+  return entry != entries.end() ? entry : nullptr;
 }
 
 class CpuDevice final : public Device {
  public:
   explicit CpuDevice(const DeviceResources& resources)
-      : machine_{SelectSimd(),       resources.threads,       resources.weights,
-                 SecondCacheBytes(), AddsBesideMultiplying(), nullptr,
+      : machine_{SelectSimd(),
+                 resources.threads,
+                 resources.weights,
+                 SecondCacheBytes(),
+                 HasSpeedup("paired_products") && AddsBesideMultiplying(),
+                 nullptr,
                  recomputed_},
         plain_machine_(machine_),
         fixed_machine_(machine_) {
     plain_machine_.uses_winograd = false;
     const Simd& simd = machine_.simd;
+    RequireBuilt(BuildPart::kSimd, simd.name);
     if (simd.fixed_count > 0) fixed_machine_.fixed = &simd.fixed[simd.fixed_count - 1];
   }
 

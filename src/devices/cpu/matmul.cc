@@ -62,6 +62,7 @@ class MatMulKernel final : public HeadKernel {
 }  // namespace
 
 std::unique_ptr<HeadKernel> CompileMatMul(const Machine& machine, const Node& node) {
+  if (node.inputs[0]->fact.type != DataType::kF32) RequireBuilt(BuildPart::kKernel, "wide_matmul");
   return std::make_unique<MatMulKernel>(machine, node.inputs[1]->fact.constant);
 }
 

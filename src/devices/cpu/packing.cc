@@ -71,7 +71,8 @@ PackedWeights PackWeights(const Machine& machine, const Tensor& weights, const L
     return {.data = packed, .narrow = true};
   }
   const bool may_round = !AreWholeNumbers(weights);
-  if (may_round && IsWorthFixedPoint(machine, depth, columns)) {
+  constexpr bool kHasFixedPoint = HasFeature("i16");
+  if (kHasFixedPoint && may_round && IsWorthFixedPoint(machine, depth, columns)) {
     const auto pack_panel = [&](int64_t column, float* packed) {
       Layout panel = source;
       panel.shape.back() = std::min(machine.simd.panel_columns, columns - column);
@@ -87,8 +88,10 @@ PackedWeights PackWeights(const Machine& machine, const Tensor& weights, const L
   const Packer packer(machine, source, depth_axes);
   const std::shared_ptr<float> packed = AllocateWeights(machine, packer.size());
   packer.Pack(weights.raw_data(), packed.get());
-  return {packed,
-          single && may_round ? Balance::Apply(machine, packed.get(), depth, columns) : nullptr};
+  constexpr bool kPairs = HasSpeedup("paired_products");
+  return {packed, kPairs && single && may_round
+                      ? Balance::Apply(machine, packed.get(), depth, columns)
+                      : nullptr};
 }
 
 std::shared_ptr<float> AllocateWeights(const Machine& machine, int64_t count) {

@@ -108,7 +108,9 @@ BoundKernel BindIntegerPool(const Machine& machine, const Pool& op, size_t /*inp
 std::unique_ptr<Kernel> CompilePool(const Machine& machine, const Node& node) {
   const DataType type = node.inputs[0]->fact.type;
   if (!IsFloat(type) && node.op->As<Pool>()->window.rank() <= 2) {
-    return std::make_unique<SimpleKernel<Pool>>(machine, node, BindIntegerPool);
+    RequireBuilt(BuildPart::kKernel, "integer_pool");
+    if constexpr (HasKernel("integer_pool"))
+      return std::make_unique<SimpleKernel<Pool>>(machine, node, BindIntegerPool);
   }
   if (type != DataType::kF32) return CompileSlicedPlain(machine, node);
   return std::make_unique<SimpleKernel<Pool>>(machine, node, BindPool);

@@ -34,13 +34,16 @@ Value* MoveOnePart(const Operator& entry, NodeContext& node, int64_t part) {
 }  // namespace
 
 Outputs ImportMindingComplex(const Operator& entry, NodeContext& node) {
-  if (!node.HasComplexInput() || entry.type.starts_with("Complex") ||
+  constexpr bool kHasComplex =
+      IsBuilt(BuildPart::kType, "complex64") || IsBuilt(BuildPart::kType, "complex128");
+  if (!kHasComplex || !node.HasComplexInput() || entry.type.starts_with("Complex") ||
       entry.type.starts_with("Quaternion") || std::ranges::count(kViews, entry.type) > 0) {
     return entry.import(node);
   }
   if (std::ranges::count(kMovers, entry.type) == 0) {
     ThrowUnsupported(
-        "it takes no complex numbers; see the Complex operators of the domain 'ridgeline'");
+        "it takes no complex numbers; see ComplexToParts and the other Complex operators of the "
+        "domain 'ridgeline'");
   }
   return {node.Add(ComplexView(),
                    {Join(node, {MoveOnePart(entry, node, 0), MoveOnePart(entry, node, 1)}, -1)})};

@@ -40,7 +40,8 @@ ModelInfo DescribeModel(const ModelFile& file, const ModelProto& model) {
   if (!model.producer_version.empty()) info.producer += fmt::format(" {}", model.producer_version);
   for (const auto& [domain, version] : model.opsets) info.opsets.emplace(domain, version);
   info.operators = CountOperators(model);
-  if (file.bundle()) {
+  constexpr bool kHasBundles = HasFeature("bundles");
+  if (kHasBundles && file.bundle()) {
     info.bundle = file.bundle()->info;
     info.fixed_point = ReadTable(file.bundle()->table);
   }
@@ -69,6 +70,9 @@ Fact InputFact(const ValueInfoProto& input) {
   return fact;
 }
 
+constexpr bool kCanDelegate =
+    IsBuilt(BuildPart::kDevice, "plugin") || IsBuilt(BuildPart::kDevice, "ort");
+
 Model ImportModel(const ModelFile& file, const Delegates& delegates) {
   const ModelProto proto = ParseModelFile(file.graph());
   TensorReader tensors = file.Tensors();
@@ -86,7 +90,7 @@ Model ImportModel(const ModelFile& file, const Delegates& delegates) {
       RethrowWithContext(fmt::format("input '{}'", input.name));
     }
   }
-  const std::vector<Value*> outputs = delegates.entries.empty()
+  const std::vector<Value*> outputs = !kCanDelegate || delegates.entries.empty()
                                           ? scope.ImportGraph(body)
                                           : ImportDelegating(file, proto, delegates, scope, model);
   import.RequireWithinLimits();

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/build_parts.h"
 #include "formats/onnx/element_types.h"
 #include "graph/graph.h"
 
@@ -86,5 +87,12 @@ struct Operator {
   Outputs (*import)(NodeContext& node);
   std::string_view domain = {};
 };
+
+constexpr bool IsBuiltOperator(const Operator& entry) {
+  return IsBuilt(BuildPart::kOperator, entry.type, entry.domain);
+}
+
+template <const auto& kTable>
+inline constexpr std::span<const Operator> kBuiltOperators = kKeptRows<kTable, IsBuiltOperator>;
 
 }  // namespace ridgeline::onnx

@@ -119,10 +119,13 @@ std::string Remedy(const OperatorInfo& info) {
 const Operator* FindOperator(std::string_view domain, std::string_view type, int64_t opset) {
   if (opset < 1 || (domain.empty() && !KnowsVersion(type, opset))) return nullptr;
   const auto found = TheRegistry().find({domain, type});
-  return found != TheRegistry().end() ? found->second : nullptr;
+  if (found == TheRegistry().end()) return nullptr;
+  RequireBuilt(BuildPart::kOperator, type, domain);
+  return found->second;
 }
 
 Outputs ImportAs(NodeContext& node, std::string_view type, std::string_view domain) {
+  RequireBuilt(BuildPart::kOperator, type, domain);
   return TheRegistry().at({domain, type})->import(node);
 }
 
@@ -136,6 +139,7 @@ void RequireSupported(std::span<const OperatorInfo> operators) {
     list += fmt::format("{}{} (opset {})", list.empty() ? "" : ", ", name, info.opset);
     if (remedy.empty()) remedy = Remedy(info);
   }
+  if (!list.empty() && kIsSmallBuild) ThrowNotBuilt(BuildPart::kOperator, list);
   if (!list.empty()) ThrowUnsupported("unsupported operators: {}{}", list, remedy);
 }
 

@@ -322,7 +322,7 @@ SubgraphWriter::SubgraphWriter(const ModelFile& model) {
                  if (field.number() == 1)
                    AddInteger(parts_->header, 1, std::max<int64_t>(field.Integer(), 4));
                  if (field.number() == 7) ForEachField(field.Bytes(), note);
-                 if (field.number() == 8) field.AppendTo(parts_->header);
+                 if (field.number() == 2 || field.number() == 8) field.AppendTo(parts_->header);
                  if (field.number() != 25) return;
                  AddBytes(parts_->header, 25,
                           parts_->writer.Moved(field.Bytes(), Message::kFunction));

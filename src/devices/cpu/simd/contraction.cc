@@ -166,5 +166,6 @@ void ridgeline::cpu::AddContractionKernels<HWY_TARGET>(Simd& simd) {
   simd.lanes = HWY_NAMESPACE::kLanes;
   simd.panel_columns = HWY_NAMESPACE::kPanelVectors * simd.lanes;
   simd.multiply_panel = HWY_NAMESPACE::MultiplyPanel<HWY_NAMESPACE::PlainArithmetic>;
-  simd.multiply_balanced_panel = HWY_NAMESPACE::MultiplyPanel<HWY_NAMESPACE::PairedArithmetic>;
+  if constexpr (HasSpeedup("paired_products"))
+    simd.multiply_balanced_panel = HWY_NAMESPACE::MultiplyPanel<HWY_NAMESPACE::PairedArithmetic>;
 }

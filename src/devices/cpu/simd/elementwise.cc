@@ -6,6 +6,7 @@
 #include <hwy/foreach_target.h>
 
 #include "devices/cpu/simd/rare_math-inl.h"
+#include "ops/function_signatures.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ridgeline::cpu::HWY_NAMESPACE {
@@ -178,7 +179,9 @@ BlockFunction FindBlockFunction(Function function) {
     {Function::kTruncateMod, Block<TruncatedRemainder, Vector, Vector>},
 #endif
   };
-  for (const auto& [candidate, block] : kFunctions) {
+  constexpr auto kIsBuilt = [](const auto& row) { return HasFunction(row.first); };
+  RequireFunction(function);
+  for (const auto& [candidate, block] : kKeptRows<kFunctions, kIsBuilt>) {
     if (candidate == function) return block;
   }
   return nullptr;

@@ -26,12 +26,14 @@ float ReduceRow(Reduce::Kind kind, const float* in, int64_t count) {
   return kind == Reduce::Kind::kMax ? Fold<Maximizing>(in, count) : Fold<Minimizing>(in, count);
 }
 
+constexpr int64_t kTallRows = 4096;
+
 // Works through bands of rows. A low band is few enough streams to prefetch, whatever the stride; a
 // high one keeps the rounding error of a long sum small.
 template <class T, class Combine, bool kMean>
-void ReduceColumns(const void* in, int64_t row_stride, int64_t rows, int64_t columns, void* out) {
+void ReduceBands(const void* in, int64_t row_stride, int64_t rows, int64_t columns, void* out) {
   const hn::ScalableTag<T> tag;
-  const int64_t band = rows <= 4096 && columns > 4 * kLanesOf<T> ? 8 : 32;
+  const int64_t band = rows < kTallRows && columns > 4 * kLanesOf<T> ? 8 : 32;
   T* totals = static_cast<T*>(out);
   for (int64_t first = 0; first < rows; first += band) {
     const int64_t count = std::min(band, rows - first);
@@ -48,6 +50,34 @@ void ReduceColumns(const void* in, int64_t row_stride, int64_t rows, int64_t col
       Write(total, totals + column, lanes);
     });
   }
+}
+
+// A tall matrix is reduced in parts, for a small rounding error. The rows of a narrow one lie side
+// by side meanwhile, to fill the lanes.
+template <class T, class Combine, bool kMean>
+void ReduceColumns(const void* in, int64_t row_stride, int64_t rows, int64_t columns, void* out) {
+  if (rows < kTallRows) return ReduceBands<T, Combine, kMean>(in, row_stride, rows, columns, out);
+  constexpr auto kReduce = ReduceBands<T, Combine, false>;
+  constexpr int64_t kWidth = 512;
+  constexpr int64_t kNarrow = 64;
+  const int64_t abreast = row_stride == columns ? std::max<int64_t>(kNarrow / columns, 1) : 1;
+  for (int64_t column = 0; column < columns; column += kWidth) {
+    const int64_t width = std::min(kWidth, columns - column);
+    T parts[2 * kWidth];  // The totals so far, and then the rows that the next part gives.
+    for (int64_t first = 0; first < rows;) {
+      const int64_t side = rows - first >= abreast ? abreast : 1;
+      const int64_t count = std::min((rows - first) / side, kTallRows);
+      const int64_t earlier = first > 0 ? 1 : 0;
+      kReduce(static_cast<const T*>(in) + first * row_stride + column, side * row_stride, count,
+              side * width, parts + earlier * width);
+      T* totals = static_cast<T*>(out) + column;
+      kReduce(parts, width, earlier + side, width, totals);
+      std::copy_n(totals, width, parts);
+      first += count * side;
+    }
+  }
+  for (int64_t column = 0; kMean && column < columns; ++column)
+    static_cast<T*>(out)[column] /= static_cast<T>(rows);
 }
 
 // The extreme is NaN if any element is, so only one of the two tests can hold in a row.

@@ -8,53 +8,82 @@
 #include <string>
 #include <vector>
 
+#include "base/build_parts.h"
 #include "base/check.h"
+#include "base/processor.h"
 #include "devices/cpu/simd/integer.h"
 
 namespace ridgeline::cpu {
 namespace {
 
+template <class... Names>
+constexpr bool HasAny(Names... kernels) {
+  return (HasKernel(kernels) || ...);
+}
+
+constexpr bool kBalances = HasSpeedup("paired_products") || HasFeature("i16");
+constexpr bool kHasIntegerProducts = HasAny("integer_conv", "integer_matmul");
+constexpr bool kHasIntegers =
+    kHasIntegerProducts ||
+    HasAny("integer_norm", "integer_pool", "integer_softmax", "lookup", "quantize", "rescale");
+
 template <int64_t kTarget>
-void AddIfSupported(std::string_view name, std::vector<Simd>& tables) {
-  if constexpr ((HWY_TARGETS & kTarget) != 0) {
-    if (kTarget != HWY_STATIC_TARGET && (hwy::SupportedTargets() & kTarget) == 0) return;
-    Simd& simd = tables.emplace_back(Simd{.name = name});
-    AddContractionKernels<kTarget>(simd);
-    AddAlgebraKernels<kTarget>(simd);
-    AddBalanceKernels<kTarget>(simd);
-    AddCodedKernel<kTarget>(simd);
-    AddFixedKernels<kTarget>(simd);
-    AddNarrowKernel<kTarget>(simd);
-    AddPatchKernel<kTarget>(simd);
-    AddThinKernel<kTarget>(simd);
-    AddTransposeKernel<kTarget>(simd);
-    AddElementwiseKernels<kTarget>(simd);
-    AddIntegerKernels<kTarget>(simd);
-    AddCastKernels<kTarget>(simd);
-    AddRowKernels<kTarget>(simd);
+void AddIntegers(IntegerKernels& integer) {
+  if constexpr (kHasIntegerProducts) AddIntegerProductKernels<kTarget>(integer);
+  if constexpr (HasAny("integer_conv")) AddIntegerWinogradKernels<kTarget>(integer);
+  if constexpr (HasAny("integer_conv")) AddIntegerDepthwiseKernels<kTarget>(integer);
+  AddRescaleKernels<kTarget>(integer);
+  AddIntegerRowKernels<kTarget>(integer);
+}
+
+template <int64_t kTarget>
+Simd TableFor(std::string_view name) {
+  Simd simd{.name = name};
+  AddContractionKernels<kTarget>(simd);
+  AddNarrowKernel<kTarget>(simd);
+  AddTransposeKernel<kTarget>(simd);
+  AddElementwiseKernels<kTarget>(simd);
+  AddUnpackedKernels<kTarget>(simd);
+  AddWindowKernels<kTarget>(simd);
+  if constexpr (HasSpeedup("integer_loops")) AddIntegerKernels<kTarget>(simd);
+  if constexpr (HasSpeedup("cast_loops")) AddCastKernels<kTarget>(simd);
+  if constexpr (kBalances) AddBalanceKernels<kTarget>(simd);
+  if constexpr (HasAny("softmax", "log_softmax", "norm", "resize")) AddRowKernels<kTarget>(simd);
+  if constexpr (kBalances || HasAny("reduce", "argmax", "argmin", "norm", "attention"))
     AddReduceKernels<kTarget>(simd);
-    AddUnpackedKernels<kTarget>(simd);
-    AddWindowKernels<kTarget>(simd);
-    AddDepthwiseKernel<kTarget>(simd);
-    AddWinogradKernels<kTarget>(simd);
-    AddAttentionKernels<kTarget>(simd);
-    static IntegerKernels integer;
-    AddIntegerProductKernels<kTarget>(integer);
-    AddIntegerWinogradKernels<kTarget>(integer);
-    AddIntegerDepthwiseKernels<kTarget>(integer);
-    AddRescaleKernels<kTarget>(integer);
-    AddIntegerRowKernels<kTarget>(integer);
-    simd.integer = &integer;
-  }
+  if constexpr (HasAny("algebra")) AddAlgebraKernels<kTarget>(simd);
+  if constexpr (HasAny("attention")) AddAttentionKernels<kTarget>(simd);
+  if constexpr (HasAny("block_matmul")) AddCodedKernel<kTarget>(simd);
+  if constexpr (HasAny("depthwise_conv")) AddDepthwiseKernel<kTarget>(simd);
+  if constexpr (HasSpeedup("thin_conv")) AddThinKernel<kTarget>(simd);
+  if constexpr (HasAny("transposed_conv")) AddPatchKernel<kTarget>(simd);
+  if constexpr (HasSpeedup("winograd")) AddWinogradKernels<kTarget>(simd);
+  if constexpr (HasFeature("i16")) AddFixedKernels<kTarget>(simd);
+  static IntegerKernels integer;
+  if constexpr (kHasIntegers) AddIntegers<kTarget>(integer);
+  simd.integer = &integer;
+  return simd;
 }
 
 // Widest first.
 std::vector<Simd> SupportedTables() {
   std::vector<Simd> tables;
-  AddIfSupported<HWY_AVX3>("avx512", tables);
-  AddIfSupported<HWY_AVX2>("avx2", tables);
-  AddIfSupported<HWY_NEON>("neon", tables);
-  AddIfSupported<HWY_STATIC_TARGET>("baseline", tables);
+#if HWY_ARCH_X86
+  if constexpr (IsBuilt(BuildPart::kSimd, "avx512") && (HWY_TARGETS & HWY_AVX3) != 0) {
+    if (HasAvx512()) tables.push_back(TableFor<HWY_AVX3>("avx512"));
+  }
+  if constexpr (IsBuilt(BuildPart::kSimd, "avx2") && (HWY_TARGETS & HWY_AVX2) != 0) {
+    if (HasAvx2()) tables.push_back(TableFor<HWY_AVX2>("avx2"));
+  }
+#elif HWY_ARCH_ARM_A64
+  if constexpr (IsBuilt(BuildPart::kSimd, "neon") && (HWY_TARGETS & HWY_NEON) != 0) {
+    if (HWY_STATIC_TARGET == HWY_NEON || HasNeonAes()) tables.push_back(TableFor<HWY_NEON>("neon"));
+  }
+#endif
+  if constexpr (IsBuilt(BuildPart::kSimd, "baseline"))
+    tables.push_back(TableFor<HWY_STATIC_TARGET>("baseline"));
+  if (tables.empty())
+    ThrowUnsupported("this processor has none of this small build's instruction sets");
   return tables;
 }
 

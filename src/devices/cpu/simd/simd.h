@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "base/arithmetic.h"
+#include "base/build_parts.h"
 #include "base/strided_copy.h"
 #include "devices/cpu/prefetch.h"
 #include "ops/block_function.h"
@@ -181,7 +182,8 @@ struct Simd {
 
   // The loop for `function` where its last argument is float32, or null if there is none.
   BlockFunction (*find_block_function)(Function function);
-  // The same for some functions of other types, and casts to and from them.
+  // The same for some functions of other types, and casts to and from them. A small build may lack
+  // this and the next, and any loop that its kernels do not call.
   BlockFunction (*find_integer_function)(Function function, DataType argument, DataType result);
   // The same for casts between float32 and integers or float16, and from narrow integers to wide
   // ones.

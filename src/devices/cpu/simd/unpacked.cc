@@ -163,10 +163,12 @@ constexpr UnpackedKernels kKernels = {AlongColumns<T>, AlongDepth<T>, Finish};
 
 // Integers are unsigned so that they wrap.
 const UnpackedKernels* FindUnpackedKernels(DataType type) {
-  return type == DataType::kF32   ? &kKernels<float>
-         : type == DataType::kF64 ? &kKernels<double>
-         : SizeOf(type) == 4      ? &kKernels<uint32_t>
-                                  : &kKernels<uint64_t>;
+  if constexpr (HasKernel("wide_matmul")) {
+    if (type == DataType::kF64) return &kKernels<double>;
+    if (type != DataType::kF32)
+      return SizeOf(type) == 4 ? &kKernels<uint32_t> : &kKernels<uint64_t>;
+  }
+  return &kKernels<float>;
 }
 
 }  // namespace

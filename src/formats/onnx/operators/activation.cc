@@ -119,6 +119,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ActivationOperators() { return kOperators; }
+std::span<const Operator> ActivationOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

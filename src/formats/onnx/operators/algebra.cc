@@ -131,6 +131,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> AlgebraOperators() { return kOperators; }
+std::span<const Operator> AlgebraOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

@@ -81,6 +81,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ArithmeticOperators() { return kOperators; }
+std::span<const Operator> ArithmeticOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

@@ -265,6 +265,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> AttentionOperators() { return kOperators; }
+std::span<const Operator> AttentionOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

@@ -92,6 +92,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> BlockWeightOperators() { return kOperators; }
+std::span<const Operator> BlockWeightOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

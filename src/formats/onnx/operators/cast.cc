@@ -33,6 +33,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> CastOperators() { return kOperators; }
+std::span<const Operator> CastOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

@@ -38,6 +38,6 @@ constexpr Operator kOperators[] = {{"Pack", ImportPack}, {"Unpack", ImportUnpack
 
 }  // namespace
 
-std::span<const Operator> CodePackingOperators() { return kOperators; }
+std::span<const Operator> CodePackingOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

@@ -37,6 +37,6 @@ constexpr Operator kOperators[] = {{"Constant", ImportConstant}};
 
 }  // namespace
 
-std::span<const Operator> ConstantOperators() { return kOperators; }
+std::span<const Operator> ConstantOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

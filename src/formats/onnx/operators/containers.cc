@@ -91,7 +91,7 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ContainerOperators() { return kOperators; }
+std::span<const Operator> ContainerOperators() { return kBuiltOperators<kOperators>; }
 
 std::vector<Value*> AdmitInputs(Builder& builder, std::string_view type,
                                 std::vector<Value*> inputs) {

@@ -203,6 +203,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ControlFlowOperators() { return kOperators; }
+std::span<const Operator> ControlFlowOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

@@ -312,6 +312,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ConvolutionOperators() { return kOperators; }
+std::span<const Operator> ConvolutionOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

@@ -60,6 +60,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> DetectionOperators() { return kOperators; }
+std::span<const Operator> DetectionOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

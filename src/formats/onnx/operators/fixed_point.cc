@@ -141,6 +141,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> FixedPointOperators() { return kOperators; }
+std::span<const Operator> FixedPointOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

@@ -136,6 +136,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> FusedOperators() { return kOperators; }
+std::span<const Operator> FusedOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

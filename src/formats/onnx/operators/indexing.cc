@@ -173,6 +173,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> IndexingOperators() { return kOperators; }
+std::span<const Operator> IndexingOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

@@ -170,6 +170,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> LayoutOperators() { return kOperators; }
+std::span<const Operator> LayoutOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

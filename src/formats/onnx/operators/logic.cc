@@ -56,6 +56,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> LogicOperators() { return kOperators; }
+std::span<const Operator> LogicOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

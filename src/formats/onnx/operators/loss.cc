@@ -67,6 +67,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> LossOperators() { return kOperators; }
+std::span<const Operator> LossOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

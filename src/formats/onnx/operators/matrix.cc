@@ -110,6 +110,6 @@ Value* Multiply(Builder& builder, Value* a, Value* b, MatrixProduct product_of) 
   return added.empty() ? product : RemoveAxes(builder, product, added);
 }
 
-std::span<const Operator> MatrixOperators() { return kOperators; }
+std::span<const Operator> MatrixOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

@@ -254,6 +254,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> NormalizationOperators() { return kOperators; }
+std::span<const Operator> NormalizationOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

@@ -179,6 +179,6 @@ constexpr Operator kOperators[] = {{"DequantizePacked", ImportDequantizePacked}}
 
 }  // namespace
 
-std::span<const Operator> PackedBlockOperators() { return kOperators; }
+std::span<const Operator> PackedBlockOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

@@ -68,6 +68,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> PoolingOperators() { return kOperators; }
+std::span<const Operator> PoolingOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

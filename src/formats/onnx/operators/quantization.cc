@@ -121,6 +121,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> QuantizationOperators() { return kOperators; }
+std::span<const Operator> QuantizationOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

@@ -171,6 +171,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> QuantizedLayerOperators() { return kOperators; }
+std::span<const Operator> QuantizedLayerOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

@@ -111,6 +111,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> RandomOperators() { return kOperators; }
+std::span<const Operator> RandomOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

@@ -302,6 +302,6 @@ constexpr Operator kOperators[] = {{"GRU", ImportGru}, {"LSTM", ImportLstm}, {"R
 
 }  // namespace
 
-std::span<const Operator> RecurrentOperators() { return kOperators; }
+std::span<const Operator> RecurrentOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

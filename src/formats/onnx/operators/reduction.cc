@@ -129,6 +129,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ReductionOperators() { return kOperators; }
+std::span<const Operator> ReductionOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

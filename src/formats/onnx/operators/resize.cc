@@ -92,6 +92,6 @@ Resize::Coordinates ReadCoordinates(const NodeContext& node) {
                                      Resize::kCoordinateNames);
 }
 
-std::span<const Operator> ResizeOperators() { return kOperators; }
+std::span<const Operator> ResizeOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

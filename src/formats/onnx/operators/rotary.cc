@@ -91,6 +91,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> RotaryOperators() { return kOperators; }
+std::span<const Operator> RotaryOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

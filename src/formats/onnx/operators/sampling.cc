@@ -212,6 +212,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> SamplingOperators() { return kOperators; }
+std::span<const Operator> SamplingOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

@@ -134,6 +134,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ShapeOperators() { return kOperators; }
+std::span<const Operator> ShapeOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

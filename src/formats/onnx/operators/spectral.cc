@@ -113,6 +113,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> SpectralOperators() { return kOperators; }
+std::span<const Operator> SpectralOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

@@ -58,6 +58,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> SpreadingOperators() { return kOperators; }
+std::span<const Operator> SpreadingOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

@@ -122,6 +122,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> StatefulOperators() { return kOperators; }
+std::span<const Operator> StatefulOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

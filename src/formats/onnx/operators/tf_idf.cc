@@ -63,6 +63,6 @@ constexpr Operator kOperators[] = {{"TfIdfVectorizer", ImportTfIdfVectorizer}};
 
 }  // namespace
 
-std::span<const Operator> TfIdfOperators() { return kOperators; }
+std::span<const Operator> TfIdfOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

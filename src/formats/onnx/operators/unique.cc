@@ -29,6 +29,6 @@ constexpr Operator kOperators[] = {{"Unique", ImportUnique}};
 
 }  // namespace
 
-std::span<const Operator> UniqueOperators() { return kOperators; }
+std::span<const Operator> UniqueOperators() { return kBuiltOperators<kOperators>; }
 
 }  // namespace ridgeline::onnx

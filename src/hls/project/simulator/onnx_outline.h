@@ -48,16 +48,17 @@ struct OnnxOutline {
   };
 
   explicit OnnxOutline(std::string_view model) {
+    for (const Field& name : FieldsOf(model, 2)) producer = name.bytes;
     const std::string_view graph = FieldsOf(model, 7).at(0).bytes;
     for (const Field& node : FieldsOf(graph, 1)) {
       for (const int part : {1, 2, 4, 5}) {  // Inputs, outputs, operator and attributes.
-        for (const Field& field : FieldsOf(node.bytes, part)) Digest(field.bytes);
+        for (const Field& field : FieldsOf(node.bytes, part)) digest = Digest(field.bytes, digest);
       }
     }
     for (const Field& tensor : FieldsOf(graph, 5)) {
       for (const Field& raw : FieldsOf(tensor.bytes, 9)) {
         weights.push_back({FieldsOf(tensor.bytes, 2).at(0).value, raw.bytes});
-        Digest(raw.bytes);
+        digest = Digest(raw.bytes, digest);
       }
     }
     input_count = FieldsOf(graph, 11).size();
@@ -65,11 +66,13 @@ struct OnnxOutline {
   }
 
   // FNV-1a.
-  void Digest(std::string_view bytes) {
-    for (const char byte : bytes) digest = (digest ^ static_cast<uint8_t>(byte)) * 0x100000001b3;
+  static uint64_t Digest(std::string_view bytes, uint64_t state = 0xcbf29ce484222325) {
+    for (const char byte : bytes) state = (state ^ static_cast<uint8_t>(byte)) * 0x100000001b3;
+    return state;
   }
 
-  uint64_t digest = 0xcbf29ce484222325;  // Of the nodes and the weights, whatever the sizes.
+  std::string_view producer;
+  uint64_t digest = Digest("");  // Of the nodes and the weights, whatever the sizes.
   std::vector<Weight> weights;
   size_t input_count = 0;
   size_t output_count = 0;

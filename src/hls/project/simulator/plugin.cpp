@@ -42,22 +42,32 @@ bool HasSigns(const OnnxOutline::Weight& weight, const host::Signs& signs) {
   return agrees(false) || agrees(true);
 }
 
-// The float model has no integers to compare, but quantising keeps the signs of its weights. Only
-// the first such model is taken, so that a change to it is never ignored.
-void RequireOwnModel(const OnnxOutline& model) {
-  static uint64_t float_digest = 0;
+// The float graph of torch.compile has no integers to compare, but quantising keeps the signs of
+// its weights. Only the first such weights are taken, so that a change to them is never ignored.
+bool IsOwnFloatGraph(const OnnxOutline& model) {
+  static uint64_t first_digest = 0;
   const host::Design& design = host::TheDesign();
-  if (model.digest == design.digest || model.digest == float_digest) return;
   const auto is_present = [&](const host::Signs& signs) {
     return std::any_of(model.weights.begin(), model.weights.end(),
                        [&](const OnnxOutline::Weight& weight) { return HasSigns(weight, signs); });
   };
-  if (float_digest != 0 || design.signs.empty() || model.input_count != design.inputs.size() ||
-      model.output_count != design.outputs.size() ||
+  if (model.producer != "ridgeline.compile" || design.signs.empty() ||
+      model.input_count != design.inputs.size() || model.output_count != design.outputs.size() ||
       !std::all_of(design.signs.begin(), design.signs.end(), is_present)) {
-    throw std::runtime_error("the design was made from another model, or from other weights");
+    return false;
   }
-  float_digest = model.digest;
+  uint64_t digest = 0;
+  for (const auto& [type, bytes] : model.weights)
+    digest += type == host::kFloat ? OnnxOutline::Digest(bytes) : 0;
+  if (first_digest == 0) first_digest = digest;
+  return digest == first_digest;
+}
+
+void RequireOwnModel(const OnnxOutline& model) {
+  if (model.digest == host::TheDesign().digest || IsOwnFloatGraph(model)) return;
+  throw std::runtime_error(
+      "the design was made from another model, or from other weights; a process keeps the first "
+      "plug-in that it loads from a path");
 }
 
 int CountSamples(const RidgelineTensor& given, const host::Port& port) {
