@@ -58,9 +58,8 @@ def transcribe(exact: list[Array], rounded: list[Array]) -> tuple[Array, Array]:
     from transformers import WhisperForConditionalGeneration
 
     torch.set_num_threads(1)
-    torch.set_grad_enabled(False)
     repository = str(MODELS_BY_NAME["whisper_encoder"].repository)
-    model = WhisperForConditionalGeneration.from_pretrained(repository)
+    model = WhisperForConditionalGeneration.from_pretrained(repository).requires_grad_(False)
     choices = []
     for start in range(0, len(exact), WINDOWS_AT_ONCE):
         part = slice(start, start + WINDOWS_AT_ONCE)
