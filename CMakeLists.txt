@@ -13,10 +13,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errno
                     -fno-semantic-interposition)
 
-find_package(Threads REQUIRED)
-find_package(fmt REQUIRED)
-find_path(HWY_INCLUDE_DIR hwy/highway.h REQUIRED)
-find_package(nlohmann_json REQUIRED)
+include(cmake/dependencies.cmake)
 
 set(RIDGELINE_BUILD_CONFIG "" CACHE FILEPATH "Build only what this file lists; see docs/small-builds.md")
 if(RIDGELINE_BUILD_CONFIG)
@@ -24,25 +21,32 @@ if(RIDGELINE_BUILD_CONFIG)
   return()
 endif()
 
+option(RIDGELINE_SANITIZE "Build with sanitizers, and build the fuzzer" OFF)
+if(RIDGELINE_SANITIZE)
+  include(cmake/sanitizers.cmake)
+endif()
+
+need(simdjson.h libsimdjson-dev)
+need(boost/beast.hpp libboost-dev)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  need(xbyak/xbyak.h libxbyak-dev)
+endif()
 find_package(simdjson REQUIRED)
-find_package(Boost 1.74 CONFIG REQUIRED)
-find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-find_library(SODIUM_LIBRARY sodium REQUIRED)
 find_library(MINIZIP_LIBRARY minizip REQUIRED)
-find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
 
 set(libraries fmt::fmt simdjson::simdjson Threads::Threads ${SODIUM_LIBRARY}
     ${MINIZIP_LIBRARY} ${CMAKE_DL_LIBS})
+if(RIDGELINE_SANITIZE OR CMAKE_BUILD_TYPE STREQUAL Debug)
+  list(APPEND libraries hwy)  # For its assertions; otherwise its headers are enough.
+endif()
 
 # Compiled once, for both libraries.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc)
 include(cmake/vendor_devices.cmake)
 add_library(ridgeline_objects OBJECT ${sources})
-target_include_directories(ridgeline_objects PUBLIC include src
-                           PRIVATE ${HWY_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR} ${XBYAK_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
+target_include_directories(ridgeline_objects PUBLIC include src)
 target_link_libraries(ridgeline_objects PUBLIC ${libraries}
-                      PRIVATE Boost::headers nlohmann_json::nlohmann_json)
+                      PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(src/serve/service.cc PROPERTIES
                             COMPILE_DEFINITIONS RIDGELINE_VERSION="${PROJECT_VERSION}")
 
@@ -87,6 +91,7 @@ endif()
 if(RIDGELINE_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)
+  add_subdirectory(tests/fuzz)
   add_subdirectory(tests/plugins)
   if(with_ORT)
     add_subdirectory(bench/queues)

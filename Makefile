@@ -5,6 +5,10 @@ PYTHON ?= python3
 VENV := .venv/bin
 WITH_PACKAGE := PYTHONPATH=$(abspath $(BUILD))/python $(VENV)/python
 CONFIGURE := cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DRIDGELINE_EXAMPLES=ON
+SANITIZED := $(BUILD)/sanitized
+FUZZ_TARGETS ?= onnx bundle tensor_file run_config options http
+KERNEL_TESTS ?= algebra cpu_attention cpu_functions cpu_kernels fixed_point integer_models
+DIST ?= $(BUILD)/dist
 GPU_FILES := $(BUILD)/gpu-files
 ORT_FILES := $(abspath $(BUILD))/onnxruntime
 INSTALL := sh scripts/install_packages.sh
@@ -13,9 +17,9 @@ CXX_FILES = $(shell find $(CXX_FOLDERS) -name '*.cc' -o -name '*.cpp' -o -name '
 ADAPTER := $(wildcard python/ridgeline/torch/adapter/*.cc)
 TORCH_HEADERS = $(wildcard .venv/lib/*/site-packages/torch/include)
 
-BUILD_PACKAGES := g++ cmake ninja-build libfmt-dev libhwy-dev libprotozero-dev libcli11-dev \
-	libboost-dev libsimdjson-dev \
-	libminizip-dev libsodium-dev libxbyak-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev
+LIBRARY_PACKAGES := libboost-dev libcli11-dev libfmt-dev libhwy-dev libminizip-dev libprotozero-dev \
+	libsimdjson-dev libsodium-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev
+BUILD_PACKAGES := g++ ccache cmake ninja-build libxbyak-dev $(LIBRARY_PACKAGES)
 DEMO_PACKAGES := $(BUILD_PACKAGES) dataset-fashion-mnist
 DEVICE_PACKAGES := libclblast1 libdnnl-dev ocl-icd-libopencl1 oclgrind opencl-c-headers \
 	pocl-opencl-icd
@@ -23,10 +27,13 @@ TEST_PACKAGES := $(DEMO_PACKAGES) $(DEVICE_PACKAGES) libgtest-dev python3-dev py
 DATA_PACKAGES := fortunes lomiri-wallpapers-16.04 mate-backgrounds opencv-doc pocketsphinx-testdata \
 	tuxpaint-stamps-default $(patsubst %,asterisk-core-sounds-%-wav,en es fr it ru)
 
+# The wheel's build then reuses the objects of the usual one.
+export CMAKE_CXX_COMPILER_LAUNCHER := ccache
+
 .NOTPARALLEL:
-.PHONY: all demo test test-full bench bench-devices bench-queues bench-pytorch bench-algebra \
-	fidelity gpu-files gpu-check lint format \
-	configure test-environment bench-environment vendor-headers real-data
+.PHONY: all demo test test-full test-sanitized test-aarch64 fuzz wheel bench bench-devices \
+	bench-queues bench-pytorch bench-algebra fidelity gpu-files gpu-check lint format \
+	sanitized configure test-environment bench-environment vendor-headers real-data
 
 all: configure
 	cmake --build $(BUILD)
@@ -43,9 +50,36 @@ test: all
 	$(WITH_PACKAGE) -m pytest -q tests/python $(ARGS)
 
 # TensorPlay and PyTorch cannot be in one process.
-test-full: vendor-headers real-data all
+test-full: vendor-headers real-data all test-sanitized
+	@$(INSTALL) dpkg-dev file pkg-config qemu-user
 	$(WITH_PACKAGE) -m pytest -q tests/full $(ARGS)
 	$(WITH_PACKAGE) -m pytest -q tests/tensorplay
+
+test-sanitized: sanitized
+	ctest --test-dir $(SANITIZED) --output-on-failure --no-tests=error
+
+test-aarch64: test-environment
+	@$(INSTALL) g++-aarch64-linux-gnu mmdebstrap qemu-user
+	PACKAGES="$(LIBRARY_PACKAGES)" scripts/test_aarch64.sh $(BUILD)/aarch64 \
+		$(patsubst %,tests/python/test_%.py,$(KERNEL_TESTS)) $(ARGS)
+
+sanitized:
+	@$(INSTALL) $(BUILD_PACKAGES) clang libclang-rt-dev libgtest-dev
+	CXX=clang++ cmake -S . -B $(SANITIZED) -G Ninja --log-level=WARNING -DRIDGELINE_SANITIZE=ON \
+		-DRIDGELINE_TESTS=ON $(patsubst %,-DRIDGELINE_%=OFF,CLI PYTHON EXAMPLES OPENCL CUDA ONEDNN ORT)
+	cmake --build $(SANITIZED) --target ridgeline_tests fuzzer
+
+fuzz: sanitized all
+	PYTHONPATH=$(abspath $(BUILD))/python:.:tests/python $(VENV)/python tests/fuzz/seeds.py $(SANITIZED)/corpus
+	cd $(SANITIZED) && for target in $(FUZZ_TARGETS); do \
+		RIDGELINE_FUZZ_TARGET=$$target ./fuzzer -max_total_time=600 -timeout=30 $(ARGS) corpus/$$target || exit; \
+	done
+
+# With the libraries that it needs inside it.
+wheel: test-environment
+	$(RM) -r $(BUILD)/wheel
+	$(VENV)/pip wheel --disable-pip-version-check -q --no-deps -w $(BUILD)/wheel .
+	PATH="$(abspath $(VENV)):$$PATH" auditwheel repair -w $(DIST) $(BUILD)/wheel/*.whl
 
 bench: bench-environment real-data configure
 	cmake --build $(BUILD) --target ridgeline_python

@@ -1,3 +1,4 @@
+need(CLI/CLI.hpp libcli11-dev)
 find_package(CLI11 REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc)

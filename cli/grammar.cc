@@ -3,6 +3,22 @@
 #include <fmt/core.h>
 
 namespace ridgeline::cli {
+namespace {
+
+void AddInput(const std::string& text, InputArguments& inputs) {
+  if (CLI::detail::to_lower(text).ends_with(".json") &&
+      (text.find('=') == std::string::npos || std::filesystem::exists(text))) {
+    if (!inputs.config.empty()) throw CLI::ValidationError("--input", "give only one config");
+    inputs.config = text;
+  } else if (text.find('=') != std::string::npos) {
+    inputs.files.push_back(text);
+  } else {
+    throw CLI::ValidationError("--input",
+                               fmt::format("expected NAME=FILE or CONFIG.json, not '{}'", text));
+  }
+}
+
+}  // namespace
 
 void AddAssignments(CLI::App& command, const std::string& name, const std::string& form,
                     const std::string& help,
@@ -73,6 +89,47 @@ CLI::Option* AddDataOptions(CLI::App& command, Arguments& arguments) {
   return command
       .add_option("--data", arguments.data, "Samples: .npz or tensor files, run configs or folders")
       ->type_name("DIR");
+}
+
+CLI::Option* AddModelOptions(CLI::App& command, ModelArguments& model) {
+  AddSourceOptions(command, model, "The key of an encrypted bundle");
+  CLI::Option* device =
+      command
+          .add_option("-t,--device", model.device, "A device, or a comma-separated priority list")
+          ->type_name("CHAIN");
+  command.add_option("-d,--device-index", model.device_index, "Which one of that kind. Default: 0")
+      ->check(CLI::Range(0, 1024).description(""));
+  AddPrecision(command, "--precision", model.precision,
+               "With i16, products may run in 16-bit block fixed point. tf32 and f16 are for CUDA. "
+               "Default: f32");
+  AddThreads(command, model);
+  command.add_flag("--no-optimize", model.no_optimize, "Fold and fuse nothing");
+  command.add_flag("--strict", model.strict, "Fail if the first device declines a node");
+  command.add_flag("-e,--encrypted", model.encrypted, "Refuse a model that is not encrypted");
+  return device;
+}
+
+void RequireModel(const Arguments& arguments) {
+  if (arguments.model.path.empty() && arguments.inputs.config.empty()) {
+    throw CLI::RequiredError("a model or -i CONFIG.json");
+  }
+}
+
+void AddTensorOptions(CLI::App& command, Arguments& arguments) {
+  const auto add_inputs = [&](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) AddInput(text, arguments.inputs);
+  };
+  command
+      .add_option_function<std::vector<std::string>>(
+          "-i,--input", add_inputs, "An input (.npy, .pb, .bin or text), or a run config; repeat")
+      ->type_name("NAME=FILE|CONFIG.json")
+      ->allow_extra_args(false);
+  AddLayoutOption(command, arguments.inputs);
+  command
+      .add_option("--output", arguments.outputs,
+                  "Any tensor of the model; repeat for each. Default: the model's outputs")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
 }
 
 }  // namespace ridgeline::cli

@@ -15,8 +15,18 @@ void AddAssignments(CLI::App& command, const std::string& name, const std::strin
                     const std::string& help,
                     const std::function<bool(const std::string& text, size_t last_equals)>& store);
 
+template <class Text>
+void AddPrecision(CLI::App& command, const std::string& name, Text& precision,
+                  const std::string& help) {
+  command.add_option(name, precision, help)->check(CLI::IsMember({"f32", "i16", "tf32", "f16"}));
+}
+
 // The model's file, its external data and its key.
 void AddSourceOptions(CLI::App& command, ModelArguments& model, const std::string& key_help);
+// Returns --device.
+CLI::Option* AddModelOptions(CLI::App& command, ModelArguments& model);
+void AddTensorOptions(CLI::App& command, Arguments& arguments);
+void RequireModel(const Arguments& arguments);
 void AddThreads(CLI::App& command, ModelArguments& model);
 void AddShapeOptions(CLI::App& command, InputArguments& inputs);
 void AddLayoutOption(CLI::App& command, InputArguments& inputs);

@@ -13,17 +13,6 @@ namespace {
 using Sizes = std::map<std::string, int64_t>;
 using Shapes = std::map<std::string, Shape>;
 
-void RequireKnownInputs(const ModelInfo& info, const Shapes& shapes) {
-  std::set<std::string> known;
-  for (const TensorInfo& input : info.inputs) known.insert(input.name);
-  for (const auto& [name, shape] : shapes) {
-    if (known.contains(name)) continue;
-    const std::string choices = fmt::format("'{}'", fmt::join(known, "', '"));
-    throw InvalidError(Printable(fmt::format("the model has no input '{}'; it has {}", name,
-                                             known.empty() ? "none" : choices)));
-  }
-}
-
 TensorFiles ParseAssignments(const ModelInfo& info, const std::vector<std::string>& assignments) {
   TensorFiles files;
   for (const std::string& assignment : assignments) {
@@ -165,7 +154,7 @@ std::vector<Sample> ChooseSamples(const Arguments& arguments, const ModelInfo& i
 }
 
 Inputs ReadFiles(const ModelInfo& info, const InputArguments& arguments, const RunConfig& config) {
-  RequireKnownInputs(info, arguments.shapes);
+  for (const auto& entry : arguments.shapes) IndexOf(info.inputs, entry.first);
   TensorFiles files = ParseAssignments(info, arguments.files);
   files.insert(config.inputs.begin(), config.inputs.end());
   for (auto& [name, file] : files) {

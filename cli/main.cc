@@ -1,4 +1,4 @@
-// The command line's grammar and exit status.
+// The commands that read a model, and the exit status.
 #include <fmt/core.h>
 
 #include <cerrno>
@@ -14,67 +14,6 @@ namespace ridgeline::cli {
 namespace {
 
 enum ExitStatus { kDone = 0, kFailed = 1, kWrongUsage = 2 };
-
-template <class Text>
-void AddPrecision(CLI::App& command, const std::string& name, Text& precision,
-                  const std::string& help) {
-  command.add_option(name, precision, help)->check(CLI::IsMember({"f32", "i16", "tf32", "f16"}));
-}
-
-// Returns --device.
-CLI::Option* AddModelOptions(CLI::App& command, ModelArguments& model) {
-  AddSourceOptions(command, model, "The key of an encrypted bundle");
-  CLI::Option* device =
-      command
-          .add_option("-t,--device", model.device, "A device, or a comma-separated priority list")
-          ->type_name("CHAIN");
-  command.add_option("-d,--device-index", model.device_index, "Which one of that kind. Default: 0")
-      ->check(CLI::Range(0, 1024).description(""));
-  AddPrecision(command, "--precision", model.precision,
-               "With i16, products may run in 16-bit block fixed point. tf32 and f16 are for CUDA. "
-               "Default: f32");
-  AddThreads(command, model);
-  command.add_flag("--no-optimize", model.no_optimize, "Fold and fuse nothing");
-  command.add_flag("--strict", model.strict, "Fail if the first device declines a node");
-  command.add_flag("-e,--encrypted", model.encrypted, "Refuse a model that is not encrypted");
-  return device;
-}
-
-void AddInput(const std::string& text, InputArguments& inputs) {
-  if (CLI::detail::to_lower(text).ends_with(".json") &&
-      (text.find('=') == std::string::npos || std::filesystem::exists(text))) {
-    if (!inputs.config.empty()) throw CLI::ValidationError("--input", "give only one config");
-    inputs.config = text;
-  } else if (text.find('=') != std::string::npos) {
-    inputs.files.push_back(text);
-  } else {
-    throw CLI::ValidationError("--input",
-                               fmt::format("expected NAME=FILE or CONFIG.json, not '{}'", text));
-  }
-}
-
-void RequireModel(const Arguments& arguments) {
-  if (arguments.model.path.empty() && arguments.inputs.config.empty()) {
-    throw CLI::RequiredError("a model or -i CONFIG.json");
-  }
-}
-
-void AddTensorOptions(CLI::App& command, Arguments& arguments) {
-  const auto add_inputs = [&](const std::vector<std::string>& texts) {
-    for (const std::string& text : texts) AddInput(text, arguments.inputs);
-  };
-  command
-      .add_option_function<std::vector<std::string>>(
-          "-i,--input", add_inputs, "An input (.npy, .pb, .bin or text), or a run config; repeat")
-      ->type_name("NAME=FILE|CONFIG.json")
-      ->allow_extra_args(false);
-  AddLayoutOption(command, arguments.inputs);
-  command
-      .add_option("--output", arguments.outputs,
-                  "Any tensor of the model; repeat for each. Default: the model's outputs")
-      ->type_name("NAME")
-      ->allow_extra_args(false);
-}
 
 CLI::App* AddRun(CLI::App& app, Arguments& arguments, Report& report) {
   CLI::App* run = app.add_subcommand("run", "Run a model on tensor files, or on a run config");
@@ -207,11 +146,7 @@ CLI::App* AddVerify(CLI::App& app, Arguments& arguments, Report& report) {
   return verify;
 }
 
-void AddCommands(CLI::App& app, Arguments& arguments, Report& report) {
-  CLI::App* run = AddRun(app, arguments, report);
-
-  CLI::App* inspect = AddInspect(app, arguments, report);
-
+CLI::App* AddBench(CLI::App& app, Arguments& arguments, Report& report) {
   CLI::App* bench = app.add_subcommand("bench", "Time a model, making up the inputs not given");
   AddModelOptions(*bench, arguments.model);
   AddTensorOptions(*bench, arguments);
@@ -225,7 +160,13 @@ void AddCommands(CLI::App& app, Arguments& arguments, Report& report) {
     RequireModel(arguments);
     report = Bench(arguments);
   });
+  return bench;
+}
 
+void AddCommands(CLI::App& app, Arguments& arguments, Report& report) {
+  CLI::App* run = AddRun(app, arguments, report);
+  CLI::App* inspect = AddInspect(app, arguments, report);
+  CLI::App* bench = AddBench(app, arguments, report);
   AddProfile(app, arguments, report);
   CLI::App* compare = AddCompare(app, arguments, report);
 

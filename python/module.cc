@@ -79,8 +79,25 @@ void SetState(Inferencer& self, const nb::tuple& state) {
             nb::none());
 }
 
+// Also raises what a signal handler does, such as KeyboardInterrupt.
+bool IsCancelled(nb::handle event) {
+  const nb::gil_scoped_acquire acquire;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  return !event.is_none() && nb::bool_(event.attr("is_set")());
+}
+
+std::chrono::steady_clock::time_point DeadlineAfter(nb::handle timeout) {
+  constexpr double kForever = 1e9;
+  double seconds = 0;
+  if (!nb::try_cast(timeout, seconds) || !(seconds >= 0))
+    ThrowWrongType("timeout", "a number of seconds from 0", timeout);
+  return std::chrono::steady_clock::now() +
+         std::chrono::duration_cast<std::chrono::nanoseconds>(
+             std::chrono::duration<double>(std::min(seconds, kForever)));
+}
+
 nb::dict Run(const Inferencer& net, nb::handle feeds, nb::handle outputs, nb::handle out,
-             nb::handle on_device) {
+             nb::handle on_device, nb::handle timeout, nb::handle cancel) {
   BorrowedArrays sources(BorrowedArrays::Access::kRead);
   BorrowedArrays destinations(BorrowedArrays::Access::kWrite);
   const NamedTensors inputs = sources.Borrow(ToDict(feeds, "feeds"), net.Info().inputs);
@@ -91,13 +108,17 @@ nb::dict Run(const Inferencer& net, nb::handle feeds, nb::handle outputs, nb::ha
     buffers = ToDict(out, "out");
     options.out = destinations.Borrow(nb::borrow<nb::dict>(buffers));
   }
-  const NamedTensors results = [&] {
-    const nb::gil_scoped_release release;
+  if (!timeout.is_none()) options.deadline = DeadlineAfter(timeout);
+  if (!cancel.is_none() && !nb::hasattr(cancel, "is_set"))
+    ThrowWrongType("cancel", "an Event", cancel);
+  if (!cancel.is_none() && IsCancelled(cancel)) throw CancelledError("the run was cancelled");
+  options.cancelled = [cancel] { return IsCancelled(cancel); };
+  const NamedTensors results = WithoutGil([&] {
     NamedTensors made = net.Run(inputs, options);
     sources.WaitForDevices();
     destinations.WaitForDevices();
     return made;
-  }();
+  });
   nb::dict arrays;
   for (const auto& [name, tensor] : results) {
     const nb::str key = FromText(name);
@@ -155,6 +176,7 @@ void DefineErrors(nb::module_& module) {
                                 "The request is valid, but Ridgeline cannot serve it.");
   DefineError<BusyError>(module, "BusyError", base,
                          "A queue device or its model is in the wrong state.");
+  DefineError<CancelledError>(module, "CancelledError", base, "A run was cancelled or timed out.");
   DefineError<NoRoomError>(module, "NoRoomError", base, "A queue device has no room for a model.");
 }
 
@@ -168,10 +190,12 @@ void DefineInferencer(nb::module_& module) {
       .def("__getstate__", GetState)
       .def("__setstate__", SetState)
       .def("run", Run, "feeds"_a.none(), "outputs"_a = nb::none(), "out"_a = nb::none(),
-           nb::kw_only(), "on_device"_a.none() = false,
+           nb::kw_only(), "on_device"_a.none() = false, "timeout"_a = nb::none(),
+           "cancel"_a = nb::none(),
            "Runs the model on {name: array} and returns {name: array}.\n\n"
            "`outputs` names any tensors of the model. `out` gives memory for some of the results.\n"
-           "With `on_device`, the others stay in the first device's memory, as DeviceTensors.")
+           "With `on_device`, the others stay in the first device's memory, as DeviceTensors.\n"
+           "It raises CancelledError after `timeout` seconds, or once the Event `cancel` is set.")
       .def("profile", RunProfile, "feeds"_a.none(), "outputs"_a = nb::none(), nb::kw_only(),
            "seconds"_a.none() = TimingOptions().seconds,
            "Runs the model for about `seconds`, and sets each step against the machine's roofs.")

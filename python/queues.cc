@@ -75,13 +75,6 @@ nb::object DescribeModel(Device& self, nb::handle model) {
       FromText(info.unbatched_reason), info.weight_bytes, info.scratch_bytes, info.started);
 }
 
-size_t IndexOf(const std::vector<TensorInfo>& tensors, const std::string& name) {
-  const auto found = std::ranges::find(tensors, name, &TensorInfo::name);
-  if (found == tensors.end())
-    throw InvalidError(Printable("the model has no such tensor as '" + name + "'"));
-  return found - tensors.begin();
-}
-
 Tensor Dense(BorrowedArrays& sources, nb::handle array, DataType type) {
   const Tensor tensor = sources.BorrowArray(array, "values");
   if (tensor.type() != type)
@@ -104,7 +97,7 @@ nb::object QuantizeInput(Device& self, nb::handle model, nb::handle name, nb::ha
 nb::object DequantizeOutput(Device& self, nb::handle model, nb::handle name, nb::handle array) {
   const int id = ToInt(model, "model");
   const auto info = self.Describe(id);
-  const size_t index = IndexOf(info->outputs, ToText(name, "name"));
+  const size_t index = IndexOf(info->outputs, ToText(name, "name"), "output");
   BorrowedArrays sources(BorrowedArrays::Access::kRead);
   const Tensor values = Dense(sources, array, info->outputs[index].type);
   const Tensor result(DataType::kF32, values.shape());

@@ -38,6 +38,12 @@ class NoRoomError : public Error {
   using Error::Error;
 };
 
+/// A run was cancelled, or passed its deadline. The model can be run again.
+class CancelledError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// `text` with its control characters and invalid UTF-8 written as `\xNN`, so that a name from a
 /// file cannot break a one-line message.
 std::string Printable(std::string_view text);

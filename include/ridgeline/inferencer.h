@@ -2,10 +2,12 @@
 /// Loading and running a model.
 #pragma once
 
+#include <chrono>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -45,6 +47,10 @@ struct RunOptions {
   /// Whether the other results stay in the memory of the chain's first device, if it has any. Run
   /// may then return before the device has finished.
   bool on_device = false;
+  /// After this, the run stops with a CancelledError. It looks between kernels.
+  std::optional<std::chrono::steady_clock::time_point> deadline;
+  /// The same, once this returns true. The running thread asks about every 20 ms.
+  std::function<bool()> cancelled;
 };
 
 /// One node of the optimised graph, and what runs it.

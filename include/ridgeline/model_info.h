@@ -7,6 +7,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -24,6 +25,12 @@ struct TensorInfo {
   DataType type = DataType::kUndefined;
   std::optional<std::vector<DeclaredDim>> shape;  ///< Absent if even the rank is open.
 };
+
+/// Where the one of that name is.
+/// @param side "input" or "output", for the message.
+/// @throws InvalidError, which lists them, if there is none.
+size_t IndexOf(const std::vector<TensorInfo>& tensors, std::string_view name,
+               std::string_view side = "input");
 
 /// One kind of operator in the model.
 struct OperatorInfo {

@@ -36,7 +36,7 @@ typedef struct RidgelineRequest {
   uint16_t input_count;  ///< As the pool made it. The model may use fewer.
   uint16_t output_count;
   uint64_t user;         ///< The device leaves it alone.
-  uint64_t deadline_ns;  ///< On CLOCK_MONOTONIC. If not 0, it does not start after that.
+  uint64_t deadline_ns;  ///< On CLOCK_MONOTONIC. If not 0, it stops or never starts then.
   RidgelineBuffer* inputs;
   RidgelineBuffer* outputs;
   const char* error;  ///< Empty unless there is a warning or an error.

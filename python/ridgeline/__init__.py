@@ -8,6 +8,7 @@ from ridgeline._algebra import COMPLEX as complex
 from ridgeline._algebra import QUATERNION as quaternion
 from ridgeline._core import (
     BusyError,
+    CancelledError,
     Comparison,
     DeviceTensor,
     Error,
@@ -45,6 +46,7 @@ from ridgeline._records import (
 
 __all__ = [
     "BusyError",
+    "CancelledError",
     "Comparison",
     "DeviceInfo",
     "DeviceTensor",

@@ -95,6 +95,8 @@ class Inferencer:
         out: Mapping[str, _SupportsDLPack] | None = None,
         *,
         on_device: bool = False,
+        timeout: float | None = None,
+        cancel: _Event | None = None,
     ) -> dict[str, Any]: ...
     def profile(
         self, feeds: _Feeds, outputs: Iterable[str] | None = None, *, seconds: float = 2
@@ -117,6 +119,10 @@ class Inferencer:
     @property
     def threads(self) -> int: ...
 
+class _Event(Protocol):
+    def is_set(self) -> bool: ...
+
+class CancelledError(Error): ...
 class BusyError(Error): ...
 class NoRoomError(Error): ...
 

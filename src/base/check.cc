@@ -41,6 +41,8 @@ void RethrowWithContext(std::string_view context) {
     throw;
   } catch (const UnsupportedError& error) {
     ThrowUnsupported("{}: {}", context, error.what());
+  } catch (const CancelledError&) {
+    throw;
   } catch (const OutOfMemoryError& error) {
     throw OutOfMemoryError(Printable(fmt::format("{}: {}", context, error.what())));
   } catch (const Error& error) {

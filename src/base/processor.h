@@ -53,8 +53,10 @@ inline bool HasVnni(bool wide) {
   return (wide ? c & bit_AVX512VNNI : a & bit_AVXVNNI) != 0;
 }
 #elif defined(__aarch64__)
-inline bool HasNeonAes() { return (getauxval(AT_HWCAP) & HWCAP_AES) != 0; }
-inline bool HasNeonDotProduct() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
+// `entry` is AT_HWCAP or AT_HWCAP2.
+inline bool HasCapability(uint64_t entry, uint64_t flag) { return (getauxval(entry) & flag) != 0; }
+inline bool HasNeonAes() { return HasCapability(AT_HWCAP, HWCAP_AES); }
+inline bool HasNeonDotProduct() { return HasCapability(AT_HWCAP, HWCAP_ASIMDDP); }
 #endif
 
 }  // namespace ridgeline

@@ -8,6 +8,8 @@ namespace ridgeline {
 inline void PauseInSpin() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");
 #endif
 }
 

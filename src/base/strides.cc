@@ -93,4 +93,13 @@ LoopNest LoopNest::Merge(const Shape& shape, const std::vector<Strides>& strides
   return nest;
 }
 
+std::pair<int64_t, int64_t> Reach(const Layout& layout) {
+  std::pair<int64_t, int64_t> ends;
+  for (size_t axis = 0; axis < layout.shape.size(); ++axis) {
+    const int64_t reach = (layout.shape[axis] - 1) * layout.strides[axis];
+    (reach < 0 ? ends.first : ends.second) += reach;
+  }
+  return ends;
+}
+
 }  // namespace ridgeline

@@ -67,4 +67,7 @@ struct LoopNest {
                         size_t min_loops);
 };
 
+// The least and the greatest offset of an element, for a layout that has some.
+std::pair<int64_t, int64_t> Reach(const Layout& layout);
+
 }  // namespace ridgeline

@@ -1,5 +1,6 @@
 // Moving tensors between the host and devices.
 #include "base/check.h"
+#include "base/strides.h"
 #include "ridgeline/device_memory.h"
 #include "ridgeline/tensor.h"
 
@@ -9,12 +10,7 @@ namespace {
 // With the same strides, and so with any gaps between its elements.
 Tensor Downloaded(const Tensor& tensor, Allocator& allocator) {
   if (tensor.size() == 0) return {tensor.type(), tensor.shape(), allocator};
-  int64_t first = 0;
-  int64_t last = 0;
-  for (size_t axis = 0; axis < tensor.rank(); ++axis) {
-    const int64_t reach = (tensor.shape()[axis] - 1) * tensor.strides()[axis];
-    (reach < 0 ? first : last) += reach;
-  }
+  const auto [first, last] = Reach(tensor.layout());
   const Tensor span(tensor.type(), {last - first + 1}, allocator);
   tensor.memory()->Download(tensor.View({}, {}, first).raw_data(), span.raw_data(),
                             span.layout().bytes());

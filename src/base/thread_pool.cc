@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/arithmetic.h"
 #include "base/check.h"
 #include "base/flush_denormals.h"
 #include "base/fork_depth.h"
@@ -53,9 +54,8 @@ class ThreadPool::Crew {
   void Run(int64_t count, const Task& task) {
     const auto threads = static_cast<int64_t>(shares_.size());
     for (int64_t thread = 0; thread < threads; ++thread) {
-      shares_[thread].next.store((count * thread + threads - 1) / threads,
-                                 std::memory_order_relaxed);
-      shares_[thread].end = (count * (thread + 1) + threads - 1) / threads;
+      shares_[thread].next.store(CeilDivide(count * thread, threads), std::memory_order_relaxed);
+      shares_[thread].end = CeilDivide(count * (thread + 1), threads);
     }
     task_ = &task;
     members_.fetch_add(kOpen);

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -73,6 +74,8 @@ std::string ProcessorName() {
   }
   return "unnamed processor";
 }
+
+size_t InstalledMemoryBytes() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
 std::vector<DataCache> DataCaches(int cpu) {
   std::vector<DataCache> caches;

@@ -22,6 +22,8 @@ void MoveOffThisCpu(std::thread& thread);
 // The vendor's name for the processor, where the system has one.
 std::string ProcessorName();
 
+size_t InstalledMemoryBytes();
+
 struct DataCache {
   int level;
   int64_t bytes;

@@ -4,7 +4,7 @@
 #include "base/lack_of_memory.h"
 #include "eager/compiled_model.h"
 #include "eager/views.h"
-#include "formats/onnx/writer.h"
+#include "formats/onnx/new_model.h"
 #include "ops/algebra.h"
 #include "ridgeline/devices.h"
 #include "runtime/recent_cache.h"

@@ -51,11 +51,7 @@ NamedTensors ReadInputs(const ModelInfo& model, const TensorFiles& files, const 
   // Equal names do not prove equal sizes, so another input's are used only where they are needed.
   for (const bool first_round : {true, false}) {
     for (const auto& [name, file] : files) {
-      const auto found = std::ranges::find(model.inputs, name, &TensorInfo::name);
-      RIDGELINE_REQUIRE(found != model.inputs.end(),
-                        "the model has no input '{}'; its inputs are {}", name,
-                        NameList(model.inputs, &TensorInfo::name));
-      const TensorInfo input = WithSizes(*found, sizes);
+      const TensorInfo input = WithSizes(model.inputs[IndexOf(model.inputs, name)], sizes);
       if (first_round != (StoresShape(file.path) || file.shape || CountSettlesShape(input))) {
         continue;
       }

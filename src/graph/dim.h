@@ -79,6 +79,8 @@ inline bool Conflict(const Dim& a, const Dim& b) {
   return a.known() && b.known() && a.value() != b.value();
 }
 
+inline Dim DivideUp(const Dim& a, const Dim& b) { return FloorDivide(a + (b - 1), b); }
+
 Dim Product(std::span<const Dim> dims);
 
 // NumPy's rule. Throws an InvalidError that shows both shapes.

@@ -1,12 +1,11 @@
 #include "graph/graph.h"
 
-#include <cmath>
-#include <limits>
 #include <type_traits>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "base/check.h"
+#include "base/saturating_cast.h"
 #include "base/type_dispatch.h"
 
 namespace ridgeline {
@@ -14,22 +13,6 @@ namespace {
 
 void RequireBuiltType(DataType type) {
   if (SizeOf(type) > 0) RequireBuilt(BuildPart::kType, NameOf(type));
-}
-
-}  // namespace
-namespace {
-
-// Saturates where a plain cast would be undefined.
-template <class T>
-T FromDouble(double value) {
-  if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
-    using Limits = std::numeric_limits<T>;
-    if (std::isnan(value)) return 0;
-    if (value <= static_cast<double>(Limits::lowest())) return Limits::lowest();
-    if (value >= static_cast<double>(Limits::max())) return Limits::max();
-  }
-  using Wide = std::conditional_t<std::is_arithmetic_v<T>, T, float>;
-  return static_cast<T>(static_cast<Wide>(value));
 }
 
 }  // namespace
@@ -146,7 +129,10 @@ Value* Builder::Constant(Tensor tensor) {
 
 Value* Builder::Scalar(DataType type, double value) {
   Tensor tensor(type, {});
-  Dispatch(AllTypes(), type, [&]<class T>() { *tensor.data<T>() = FromDouble<T>(value); });
+  Dispatch(AllTypes(), type, [&]<class T>() {
+    using Number = std::conditional_t<std::is_arithmetic_v<T>, T, float>;
+    *tensor.data<T>() = static_cast<T>(SaturatingCast<Number>(value));
+  });
   return Constant(std::move(tensor));
 }
 

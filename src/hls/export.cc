@@ -98,12 +98,28 @@ void WriteFiles(const Files& files, const fs::path& folder) {
   RIDGELINE_REQUIRE(!fs::exists(folder, error) || fs::exists(folder / kSettingsFile, error) ||
                         (fs::is_directory(folder, error) && fs::is_empty(folder, error)),
                     "{} is neither empty nor an earlier export", folder.string());
-  for (const auto& [name, text] : files) {
-    const fs::path path = folder / name;
+  // Nothing takes its place until all are written, so a full disk leaves the folder as it was.
+  const bool is_new = !fs::exists(folder, error);
+  const fs::path draft = folder / ".draft";
+  const auto make_folder_for = [&](const fs::path& path) {
     fs::create_directories(path.parent_path(), error);
     RIDGELINE_REQUIRE(!error, "cannot make {}: {}", path.parent_path().string(), error.message());
-    WriteAtomically(path, {std::as_bytes(std::span(text))});
+  };
+  try {
+    for (const auto& [name, text] : files) {
+      make_folder_for(draft / name);
+      WriteAtomically(draft / name, {std::as_bytes(std::span(text))});
+    }
+  } catch (const Error&) {
+    fs::remove_all(is_new ? folder : draft, error);
+    throw;
   }
+  for (const auto& [name, text] : files) {
+    make_folder_for(folder / name);
+    fs::rename(draft / name, folder / name, error);
+    RIDGELINE_REQUIRE(!error, "cannot write {}: {}", (folder / name).string(), error.message());
+  }
+  fs::remove_all(draft, error);
 }
 
 }  // namespace

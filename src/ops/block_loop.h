@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "base/saturating_cast.h"
 #include "base/type_dispatch.h"
 #include "ops/block_function.h"
 #include "ops/scalar_functions.h"
@@ -85,7 +86,7 @@ struct Select {
 
 template <class To>
 struct CastTo {
-  Wide<To> operator()(auto x) const { return scalar::Cast<Wide<To>>(x); }
+  Wide<To> operator()(auto x) const { return SaturatingCast<Wide<To>>(x); }
 };
 
 }  // namespace ridgeline::block_loop

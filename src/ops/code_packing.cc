@@ -10,8 +10,6 @@
 namespace ridgeline {
 namespace {
 
-Dim DivideUp(const Dim& size, int64_t divisor) { return FloorDivide(size + divisor - 1, divisor); }
-
 // Calls visit(codes, count, words, first_bit) for each group.
 template <class Visit>
 void ForEachGroup(const CodeFormat& format, const Tensor& codes, const Tensor& words, Visit visit) {

@@ -10,10 +10,9 @@ namespace {
 
 enum Input : uint8_t { kQ, kK, kV, kDecay, kBeta, kState };
 
-void RequireShape(const Fact& x, const Dims& shape, std::string_view name) {
+void RequireFloats(const Fact& x, const Dims& shape, std::string_view name) {
   RequireType(x, DataType::kF32, name);
-  RIDGELINE_REQUIRE(std::ranges::equal(x.dims(), shape, std::not_fn(Conflict)),
-                    "{} must have shape {}, not {}", name, ToString(shape), ToString(x.dims()));
+  RequireShape(x, shape, name);
 }
 
 struct State {
@@ -56,12 +55,12 @@ std::vector<Fact> LinearAttention::Infer(Facts inputs) const {
   RIDGELINE_REQUIRE(v[1] != 0 && !Conflict(FloorDivide(q[1], v[1]) * v[1], q[1]),
                     "{} query heads cannot share {} states", q[1].ToString(), v[1].ToString());
   const Dims state = {q[0], v[1], q[3], v[3]};
-  RequireShape(*inputs[kQ], q, "the queries");
-  RequireShape(*inputs[kK], {q[0], v[1], q[2], q[3]}, "the keys");
-  RequireShape(*inputs[kV], {q[0], v[1], q[2], v[3]}, "the values");
-  RequireShape(*inputs[kDecay], inputs[kK]->dims(), "the decay");
-  RequireShape(*inputs[kBeta], {q[0], v[1], q[2]}, "beta");
-  RequireShape(*inputs[kState], state, "the state");
+  RequireFloats(*inputs[kQ], q, "the queries");
+  RequireFloats(*inputs[kK], {q[0], v[1], q[2], q[3]}, "the keys");
+  RequireFloats(*inputs[kV], {q[0], v[1], q[2], v[3]}, "the values");
+  RequireFloats(*inputs[kDecay], inputs[kK]->dims(), "the decay");
+  RequireFloats(*inputs[kBeta], {q[0], v[1], q[2]}, "beta");
+  RequireFloats(*inputs[kState], state, "the state");
   std::vector<Fact> outputs = {{DataType::kF32, Dims{q[0], q[1], q[2], v[3]}},
                                {DataType::kF32, state}};
   if (keeps_states) outputs.push_back({DataType::kF32, Dims{q[0], q[2], v[1], q[3], v[3]}});

@@ -17,6 +17,12 @@ void RequireType(const Fact& input, DataType type, std::string_view name) {
                     NameOf(input.type));
 }
 
+void RequireShape(const Fact& input, const Dims& shape, std::string_view name) {
+  const auto agree = [](const Dim& a, const Dim& b) { return !Conflict(a, b); };
+  RIDGELINE_REQUIRE(!input.shape || std::ranges::equal(*input.shape, shape, agree),
+                    "{} must have shape {}, not {}", name, ToString(shape), input.ToString());
+}
+
 void RequireOneElement(const Fact& input, std::string_view name) {
   RIDGELINE_REQUIRE(!input.shape || !Conflict(Product(*input.shape), 1),
                     "{} must have one element, not be {}", name, input.ToString());

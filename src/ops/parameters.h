@@ -16,6 +16,8 @@ void RequireInputCount(Facts inputs, size_t least, size_t most);
 // `name` says what the input is, in the message.
 void RequireType(const Fact& input, DataType type, std::string_view name);
 
+void RequireShape(const Fact& input, const Dims& shape, std::string_view name);
+
 // Throws if `input` is known not to have exactly one element.
 void RequireOneElement(const Fact& input, std::string_view name);
 

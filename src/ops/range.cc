@@ -28,7 +28,7 @@ Fact IntegerRange(Facts inputs) {
   const bool rises = delta->value() > 0;
   const Dim distance = Max(rises ? *limit - *start : *start - *limit, 0);
   const Dim pace = rises ? *delta : 0 - *delta;
-  Fact result{type, Dims{FloorDivide(distance + (pace - 1), pace)}};
+  Fact result{type, Dims{DivideUp(distance, pace)}};
   if (type != DataType::kI16 && TracksContents(result.shape)) {
     Dims& contents = result.contents.emplace();
     for (int64_t i = 0; i < result.dims()[0].value(); ++i) contents.push_back(*start + *delta * i);

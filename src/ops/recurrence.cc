@@ -13,12 +13,6 @@
 namespace ridgeline {
 namespace {
 
-void RequireShape(const Fact& input, const Dims& shape, std::string_view name) {
-  const auto agree = [](const Dim& a, const Dim& b) { return !Conflict(a, b); };
-  RIDGELINE_REQUIRE(!input.shape || std::ranges::equal(*input.shape, shape, agree),
-                    "{} must have shape {}, not {}", name, ToString(shape), input.ToString());
-}
-
 // The part of `x` at these indices of its first axes.
 Tensor At(const Tensor& x, const Shape& indices) {
   int64_t offset = 0;

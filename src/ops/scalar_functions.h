@@ -141,15 +141,4 @@ T ShiftRight(T x, T count) {
   return static_cast<T>(x >> count);
 }
 
-template <class To, class From>
-To Cast(From x) {
-  if constexpr (std::floating_point<From> && std::integral<To> && !std::same_as<To, bool>) {
-    using Limits = std::numeric_limits<To>;
-    if (std::isnan(x)) return 0;
-    if (x <= static_cast<From>(Limits::min())) return Limits::min();
-    if (x >= static_cast<From>(Limits::max())) return Limits::max();
-  }
-  return static_cast<To>(x);
-}
-
 }  // namespace ridgeline::scalar

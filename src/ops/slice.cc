@@ -46,7 +46,7 @@ Run ResolveRun(const Dim& start, const Dim& end, const Dim& given_step, const Di
   Dim distance = step > 0 ? *limit - *first : *first - *limit;
   if (step < 0 || *first != 0) distance = Max(distance, 0);
   const int64_t pace = std::abs(step);
-  return {*first, pace == 1 ? distance : FloorDivide(distance + (pace - 1), pace), step};
+  return {*first, pace == 1 ? distance : DivideUp(distance, pace), step};
 }
 
 // The run of the `entry`-th sliced axis.
@@ -92,7 +92,7 @@ void Narrow(View& view, int64_t axis, const Run& run) {
 }
 
 Run EqualPart(const SplitPart& split, const Dim& size) {
-  const Dim usual = FloorDivide(split.uneven ? size + (split.count - 1) : size, split.count);
+  const Dim usual = split.uneven ? DivideUp(size, split.count) : FloorDivide(size, split.count);
   const Dim last = split.uneven ? size - usual * (split.count - 1) : usual;
   RIDGELINE_REQUIRE(
       !size.known() || (last.value() >= 0 && usual * (split.count - 1) + last == size),

@@ -64,7 +64,7 @@ void Window::Validate() const {
 
 Dim Window::OutputSize(size_t axis, const Dim& input) const {
   const int64_t stride = strides[axis];
-  if (padding != Padding::kExplicit) return FloorDivide(input + (stride - 1), stride);
+  if (padding != Padding::kExplicit) return DivideUp(input, stride);
   const int64_t extent = (kernel[axis] - 1) * dilations[axis] + 1;
   const Dim padded = input + (pads_begin[axis] + pads_end[axis]);
   Dim size = FloorDivide(padded - extent + (ceil_mode ? stride - 1 : 0), stride) + 1;
@@ -73,7 +73,7 @@ Dim Window::OutputSize(size_t axis, const Dim& input) const {
                     extent, axis, padded.ToString());
   if (!ceil_mode) return size;
   // No window starts in the padding at the end.
-  return Min(size, FloorDivide(input + (pads_begin[axis] + stride - 1), stride));
+  return Min(size, DivideUp(input + pads_begin[axis], stride));
 }
 
 Dims Window::OutputShape(const Fact& x) const {

@@ -5,11 +5,13 @@
 
 #include "ops/block_function.h"
 #include "ops/control.h"
+#include "ops/cost.h"
 #include "ops/delegated.h"
 #include "ops/evaluate.h"
 #include "ops/quantize.h"
 #include "ops/random.h"
 #include "ops/shape.h"
+#include "passes/folding_budget.h"
 #include "passes/passes.h"
 #include "ridgeline/error.h"
 
@@ -20,6 +22,11 @@ namespace {
 constexpr int64_t kMaxNewElements = int64_t{1} << 20;
 // The most that all results together may have beyond their largest inputs.
 constexpr int64_t kMaxTotalGrowth = int64_t{1} << 27;
+// Work is counted in operations and bytes. It may be this, and a multiple of the weights' bytes.
+constexpr double kFreeWork = 1 << 27;
+constexpr double kWorkPerWeightByte = 16;
+
+thread_local FoldingBudget* current_budget = nullptr;
 
 // Evaluate, also for a fused op. Returns nothing if a part of that does not fold.
 std::vector<Tensor> EvaluateAny(const Op& op, std::span<const Tensor> inputs) {
@@ -65,7 +72,7 @@ class Folder {
     for (const Value* input : node.inputs) inputs.push_back(input->fact.constant);
     std::vector<Value*> results;
     try {
-      if (!ReserveGrowth(node)) return {};
+      if (!Afford(node)) return {};
       for (Tensor& result : EvaluateAny(*node.op, inputs)) {
         results.push_back(builder.Constant(std::move(result)));
       }
@@ -76,7 +83,7 @@ class Folder {
   }
 
  private:
-  bool ReserveGrowth(const Node& node) {
+  static bool Afford(const Node& node) {
     int64_t given = 0;
     int64_t largest = 0;
     for (const Value* input : std::unordered_set(node.inputs.begin(), node.inputs.end())) {
@@ -90,9 +97,24 @@ class Folder {
       made += shape ? ElementCount(*shape) : largest;
     }
     const int64_t growth = std::max<int64_t>(made - largest, 0);
-    if (made > std::max(given, kMaxNewElements) || growth > growth_left_) return false;
-    growth_left_ -= growth;
-    return true;
+    return made <= std::max(given, kMaxNewElements) && current_budget->Spend(growth, WorkOf(node));
+  }
+
+  static double WorkOf(const Node& node) {
+    if (node.op->As<ViewOp>() != nullptr) return 0;
+    std::vector<Layout> inputs;
+    std::vector<Layout> outputs;
+    double bytes = 0;
+    for (const Value* input : node.inputs) {
+      bytes += static_cast<double>(inputs.emplace_back(input->fact.constant.layout()).bytes());
+    }
+    for (const Value* output : node.outputs) {
+      const std::optional<Shape> shape = output->fact.KnownShape();
+      if (!shape) return bytes;
+      outputs.push_back(Layout::RowMajor(output->fact.type, *shape));
+    }
+    const OpCost cost = CostOf(*node.op, inputs, outputs);
+    return bytes + cost.product_flops + cost.other_flops;
   }
 
   Value* FromContents(const Fact& fact, Builder& builder) const {
@@ -122,12 +144,35 @@ class Folder {
 
   // The graph input and axis whose size each symbol is.
   std::unordered_map<Dim::SymbolId, std::pair<Value*, size_t>> axes_;
-  int64_t growth_left_ = kMaxTotalGrowth;
 };
 
 }  // namespace
 
+FoldingBudget::FoldingBudget(const Graph& graph) : growth_(kMaxTotalGrowth), work_(kFreeWork) {
+  if (current_budget != nullptr) return;
+  current_budget = this;
+  std::unordered_set<const Value*> counted;
+  for (const Node& node : graph.nodes()) {
+    for (const Value* input : node.inputs) {
+      if (!input->fact.is_constant() || !counted.insert(input).second) continue;
+      work_ += kWorkPerWeightByte * DistinctBytes(input->fact.constant.layout());
+    }
+  }
+}
+
+FoldingBudget::~FoldingBudget() {
+  if (current_budget == this) current_budget = nullptr;
+}
+
+bool FoldingBudget::Spend(int64_t growth, double work) {
+  if (growth > growth_ || work > work_) return false;
+  growth_ -= growth;
+  work_ -= work;
+  return true;
+}
+
 void FoldConstants(Graph& graph) {
+  const FoldingBudget budget(graph);
   Folder folder(graph);
   graph.Rewrite([&](const Node& node, Builder& builder) { return folder.Fold(node, builder); });
 }

@@ -4,6 +4,7 @@
 
 #include "base/build_parts.h"
 #include "ops/quantize.h"
+#include "passes/folding_budget.h"
 #include "passes/passes.h"
 #include "passes/patterns.h"
 
@@ -62,6 +63,7 @@ void Canonicalize(Graph& graph) {
 }
 
 void Optimize(Graph& graph) {
+  const FoldingBudget budget(graph);
   FoldConstants(graph);
   RIDGELINE_RUN(SettleControl);
   RIDGELINE_RUN(RestoreBatchAxes);

@@ -1,10 +1,10 @@
 #if defined(__aarch64__)
 
 #include <asm/hwcap.h>
-#include <sys/auxv.h>
 
 #include <array>
 
+#include "base/processor.h"
 #include "peak/assembler.h"
 
 namespace ridgeline::peak {
@@ -12,7 +12,7 @@ namespace {
 
 struct Feature {
   std::string_view name;
-  uint64_t vector_entry;  // For getauxval.
+  uint64_t vector_entry;  // For HasCapability.
   uint64_t flag;
 };
 
@@ -86,7 +86,7 @@ std::vector<Instruction> ListSupported() {
   std::vector<Instruction> instructions;
   for (size_t index = 0; index < kTable.size(); ++index) {
     const Row& row = kTable[index];
-    if ((getauxval(row.feature->vector_entry) & row.feature->flag) == 0) continue;
+    if (!HasCapability(row.feature->vector_entry, row.feature->flag)) continue;
     instructions.push_back({.family = row.family,
                             .bits = 128,
                             .mnemonic = std::string(row.mnemonic),

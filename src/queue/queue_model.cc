@@ -4,7 +4,6 @@
 #include <atomic>
 
 #include "base/arithmetic.h"
-#include "base/name_list.h"
 #include "queue/open_batch.h"
 #include "queue/scaling.h"
 #include "runtime/buffers.h"
@@ -72,11 +71,7 @@ QueueModel::QueueModel(const Options& device, const ModelSource& source, QueueMo
 
 std::optional<std::vector<Shape>> QueueModel::SizingShapes() const {
   const std::vector<TensorInfo>& inputs = info_.model.inputs;
-  for (const auto& entry : options_.shapes) {
-    RIDGELINE_REQUIRE(std::ranges::count(inputs, entry.first, &TensorInfo::name) > 0,
-                      "the model has no input '{}'; its inputs are {}", entry.first,
-                      NameList(inputs, &TensorInfo::name));
-  }
+  for (const auto& entry : options_.shapes) IndexOf(inputs, entry.first);
   std::vector<Shape> shapes;
   for (const TensorInfo& input : inputs) {
     if (const auto given = options_.shapes.find(input.name); given != options_.shapes.end()) {

@@ -1,11 +1,10 @@
 #include "queue/resident_memory.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstring>
 
 #include "base/arithmetic.h"
+#include "base/topology.h"
 #include "ridgeline/allocator.h"
 #include "ridgeline/error.h"
 
@@ -42,8 +41,7 @@ ResidentMemory::ResidentMemory(const Options& options, std::span<const Footprint
       tiles_(options.tiles) {
   const size_t bytes = tiles_.size() * tile_bytes_;
   // Touching more would get the process killed.
-  const size_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  if (bytes >= installed) {
+  if (bytes >= InstalledMemoryBytes()) {
     throw NoRoomError(fmt::format("{} tiles of {} bytes are more than this machine's memory",
                                   tiles_.size(), tile_bytes_));
   }

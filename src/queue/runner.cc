@@ -7,6 +7,7 @@
 
 #include "queue/request_pool.h"
 #include "runtime/buffers.h"
+#include "runtime/interruption.h"
 
 namespace ridgeline::queue {
 namespace {
@@ -173,6 +174,11 @@ void Runner::RunAlone(Request& request, uint64_t start) {
       result.bytes = {static_cast<std::byte*>(buffer.data), bytes};
     }
   };
+  std::optional<runtime::Interruption> interruption;
+  if (request.deadline_ns != 0 && request.deadline_ns <= INT64_MAX) {
+    interruption.emplace(runtime::Interruption::Time(std::chrono::nanoseconds(request.deadline_ns)),
+                         nullptr);
+  }
   try {
     Admit(request);
     executor_.Bind(shapes_);

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "base/check.h"
-#include "formats/onnx/writer.h"
+#include "formats/onnx/new_model.h"
 #include "ridgeline/queue_device.h"
 
 namespace ridgeline::queue {

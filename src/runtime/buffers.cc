@@ -62,6 +62,8 @@ int CurrentErrorCode() {
     throw;
   } catch (const BusyError&) {
     return -EBUSY;
+  } catch (const CancelledError&) {
+    return -ETIMEDOUT;
   } catch (const NoRoomError&) {
     return -ENOMEM;
   } catch (const OutOfMemoryError&) {

@@ -2,7 +2,12 @@
 
 #include <utility>
 
+#include "base/check.h"
+#include "device/queue.h"
+#include "ops/delegated.h"
+#include "ops/evaluate.h"
 #include "runtime/inline_vector.h"
+#include "runtime/observer.h"
 
 namespace ridgeline::runtime {
 
@@ -42,6 +47,36 @@ void ControlStep::AppendPlacement(std::vector<NodePlacement>& placement) const {
     if (body.plan == nullptr) continue;
     for (NodePlacement& node : body.plan->Placement()) placement.push_back(std::move(node));
   }
+}
+
+std::vector<Tensor> RunDynamicStage(const Stage& stage, const ControlStep* control,
+                                    std::span<const Tensor* const> inputs, Observer* observer) {
+  std::vector<Tensor> values(stage.value_count);
+  for (size_t i = 0; i < inputs.size(); ++i) values[stage.inputs[i].value] = *inputs[i];
+  for (const auto& [value, constant, resident] : stage.constants) {
+    values[value] = Tensor(constant->layout, constant->fact.constant.raw_data());
+  }
+  const Instruction& instruction = stage.instructions.front();
+  std::vector<Tensor> arguments;
+  for (const ValueId input : instruction.inputs) arguments.push_back(values[input]);
+  const auto run = [&] {
+    if (control != nullptr) return control->Run(arguments, observer);
+    if (stage.queue == nullptr) return Evaluate(*instruction.op, arguments);
+    for (Tensor& argument : arguments) argument = argument.Contiguous().To(stage.queue);
+    return instruction.op->As<Delegated>()->Run(arguments);
+  };
+  try {
+    std::vector<Tensor> made =
+        observer == nullptr ? run() : observer->RunDynamic(instruction, arguments, run);
+    for (size_t i = 0; i < made.size(); ++i) values[instruction.outputs[i]] = std::move(made[i]);
+  } catch (const Error&) {
+    RethrowWithContext(instruction.description);
+  }
+  std::vector<Tensor> outputs;
+  for (const Stage::Output& output : stage.outputs) {
+    outputs.push_back(std::move(values[output.value]));
+  }
+  return outputs;
 }
 
 }  // namespace ridgeline::runtime

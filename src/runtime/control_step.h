@@ -30,4 +30,8 @@ class ControlStep {
   std::vector<CompiledBody> bodies_;
 };
 
+// Runs a stage of one dynamic op, or with `control` one Control op.
+std::vector<Tensor> RunDynamicStage(const Stage& stage, const ControlStep* control,
+                                    std::span<const Tensor* const> inputs, Observer* observer);
+
 }  // namespace ridgeline::runtime

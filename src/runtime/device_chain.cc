@@ -17,34 +17,6 @@ std::string_view Trimmed(std::string_view text) {
   return text;
 }
 
-// NAME, NAME:INDEX, or either with (KEY=VALUE,...).
-DeviceRequest ParseRequest(std::string_view text) {
-  DeviceRequest request;
-  const size_t bracket = text.find('(');
-  if (bracket != std::string_view::npos && text.ends_with(')')) {
-    for (const std::string_view option :
-         SplitChain(text.substr(bracket + 1, text.size() - bracket - 2))) {
-      if (option.empty()) continue;
-      const size_t equals = option.find('=');
-      RIDGELINE_REQUIRE(equals != std::string_view::npos, "the device option '{}' is not KEY=VALUE",
-                        option);
-      request.options[std::string(Trimmed(option.substr(0, equals)))] =
-          Trimmed(option.substr(equals + 1));
-    }
-    text = Trimmed(text.substr(0, bracket));
-  }
-  const size_t colon = text.rfind(':');
-  if (colon != std::string_view::npos && text.find('/', colon) == std::string_view::npos) {
-    const char* last = text.data() + text.size();
-    const auto [end, error] = std::from_chars(text.data() + colon + 1, last, request.index);
-    RIDGELINE_REQUIRE(error == std::errc() && end == last && request.index >= 0,
-                      "there is no device '{}'; an index is a whole number from 0", text);
-    text = text.substr(0, colon);
-  }
-  request.kind = text;
-  return request;
-}
-
 // Keeps its place in the chain, so that the placement says why it got nothing.
 class MissingDevice final : public DeviceWithoutKernels {
  public:
@@ -73,6 +45,33 @@ std::vector<std::string_view> SplitChain(std::string_view text) {
   }
   RIDGELINE_REQUIRE(depth == 0, "the brackets in '{}' do not match", text);
   return parts;
+}
+
+DeviceRequest ParseRequest(std::string_view text) {
+  DeviceRequest request;
+  const size_t bracket = text.find('(');
+  if (bracket != std::string_view::npos && text.ends_with(')')) {
+    for (const std::string_view option :
+         SplitChain(text.substr(bracket + 1, text.size() - bracket - 2))) {
+      if (option.empty()) continue;
+      const size_t equals = option.find('=');
+      RIDGELINE_REQUIRE(equals != std::string_view::npos, "the device option '{}' is not KEY=VALUE",
+                        option);
+      request.options[std::string(Trimmed(option.substr(0, equals)))] =
+          Trimmed(option.substr(equals + 1));
+    }
+    text = Trimmed(text.substr(0, bracket));
+  }
+  const size_t colon = text.rfind(':');
+  if (colon != std::string_view::npos && text.find('/', colon) == std::string_view::npos) {
+    const char* last = text.data() + text.size();
+    const auto [end, error] = std::from_chars(text.data() + colon + 1, last, request.index);
+    RIDGELINE_REQUIRE(error == std::errc() && end == last && request.index >= 0,
+                      "there is no device '{}'; an index is a whole number from 0", text);
+    text = text.substr(0, colon);
+  }
+  request.kind = text;
+  return request;
 }
 
 DeviceChain OpenDevices(std::string_view names, const DeviceResources& resources, bool strict) {

@@ -16,6 +16,9 @@ using DeviceChain = std::vector<std::unique_ptr<Device>>;
 // At the commas that are outside brackets, and without the spaces around them.
 std::vector<std::string_view> SplitChain(std::string_view text);
 
+// NAME, NAME:INDEX, or either with (KEY=VALUE,...).
+DeviceRequest ParseRequest(std::string_view text);
+
 // Opens the comma-separated devices of `names`. Unless `reference` is one, `cpu` and then it
 // follow. One that is missing declines everything; that is an error if all are, or with `strict`
 // the first.

@@ -39,22 +39,14 @@ void Check(const TensorInfo& expected, const Tensor& given) {
   }
 }
 
-// Callers mostly give the inputs in the model's order, so `guess` is tried first.
-size_t IndexOf(const std::vector<TensorInfo>& expected, const std::string& name, size_t guess) {
-  if (guess < expected.size() && expected[guess].name == name) return guess;
-  const auto found = std::ranges::find(expected, name, &TensorInfo::name);
-  RIDGELINE_REQUIRE(found != expected.end(), "the model has no input '{}'; its inputs are {}", name,
-                    NameList(expected, &TensorInfo::name));
-  return found - expected.begin();
-}
-
 }  // namespace
 
 void MatchInputs(const std::vector<TensorInfo>& expected, std::span<const size_t> required,
                  const NamedTensors& given, std::span<const Tensor*> matched) {
   for (size_t position = 0; position < given.size(); ++position) {
     const auto& [name, tensor] = given[position];
-    const size_t index = IndexOf(expected, name, position);
+    const bool in_order = position < expected.size() && expected[position].name == name;
+    const size_t index = in_order ? position : IndexOf(expected, name);
     RIDGELINE_REQUIRE(matched[index] == nullptr, "input '{}' is given twice", name);
     Check(expected[index], tensor);
     matched[index] = &tensor;

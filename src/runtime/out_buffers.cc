@@ -7,6 +7,7 @@
 #include "base/check.h"
 #include "base/name_list.h"
 #include "base/strided_copy.h"
+#include "base/strides.h"
 #include "ridgeline/device_memory.h"
 
 namespace ridgeline::runtime {
@@ -18,11 +19,9 @@ struct Extent {
       : begin(reinterpret_cast<intptr_t>(tensor.raw_data())), end(begin) {
     if (tensor.size() == 0) return;
     const auto element_size = static_cast<int64_t>(SizeOf(tensor.type()));
-    end += element_size;
-    for (size_t axis = 0; axis < tensor.rank(); ++axis) {
-      const int64_t reach = (tensor.shape()[axis] - 1) * tensor.strides()[axis] * element_size;
-      (reach < 0 ? begin : end) += reach;
-    }
+    const auto [first, last] = Reach(tensor.layout());
+    begin += first * element_size;
+    end += (last + 1) * element_size;
   }
 
   bool Overlaps(const Extent& other) const { return begin < other.end && other.begin < end; }

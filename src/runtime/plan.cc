@@ -1,14 +1,12 @@
 #include "runtime/plan.h"
 
 #include <algorithm>
-#include <map>
 #include <utility>
 
 #include "base/build_parts.h"
 #include "base/check.h"
 #include "base/flush_denormals.h"
 #include "device/queue.h"
-#include "ops/evaluate.h"
 #include "passes/optimize.h"
 #include "passes/passes.h"
 #include "ridgeline/sequence.h"
@@ -16,8 +14,10 @@
 #include "runtime/device_stage.h"
 #include "runtime/inline_vector.h"
 #include "runtime/input_checks.h"
+#include "runtime/interruption.h"
 #include "runtime/observer.h"
 #include "runtime/out_buffers.h"
+#include "runtime/registers.h"
 #include "runtime/transfers.h"
 
 namespace ridgeline::runtime {
@@ -66,84 +66,6 @@ bool IsAlignedThroughout(const Tensor& input) {
                                   : input.IsAligned();
 }
 
-Tensor Transfer(const Tensor& tensor, DeviceMemory* memory, Allocator& host, Observer* observer) {
-  return observer != nullptr ? observer->Transfer(tensor, memory, host) : tensor.To(memory, host);
-}
-
-}  // namespace
-
-// The tensors that pass between the stages of one run.
-class Registers {
- public:
-  Registers(size_t count, Allocator& host, Observer* observer) : host_(host), observer_(observer) {
-    for (size_t i = 0; i < count; ++i) tensors_.push_back(nullptr);
-  }
-
-  std::span<const Tensor*> tensors() { return tensors_.span(); }
-
-  // An undefined tensor frees what the register held.
-  void Store(size_t index, Tensor tensor) {
-    owned_.resize(tensors().size());  // Only the first call allocates, and most runs make none.
-    owned_[index] = std::move(tensor);
-    tensors()[index] = &owned_[index];
-    copies_.erase(copies_.lower_bound({index, nullptr}), copies_.lower_bound({index + 1, nullptr}));
-  }
-
-  void Gather(const Stage& stage, InlineVector<const Tensor*>& inputs) {
-    for (const Stage::Input& input : stage.inputs) {
-      const Tensor* tensor = tensors()[input.source];
-      DeviceMemory* memory = input.keyed ? nullptr : stage.queue;
-      const bool moves = tensor->memory() != memory && (input.read || input.keyed);
-      inputs.push_back(moves ? &CopyIn(memory, input.source) : tensor);
-    }
-  }
-
- private:
-  const Tensor& CopyIn(DeviceMemory* memory, size_t index) {
-    Tensor& copy = copies_[{index, memory}];
-    if (!copy.defined()) copy = Transfer(*tensors()[index], memory, host_, observer_);
-    return copy;
-  }
-
-  Allocator& host_;
-  Observer* observer_;
-  std::map<std::pair<size_t, DeviceMemory*>, Tensor> copies_;
-  InlineVector<const Tensor*> tensors_;
-  std::vector<Tensor> owned_;
-};
-
-namespace {
-
-std::vector<Tensor> RunDynamicStage(const Stage& stage, const ControlStep* control,
-                                    std::span<const Tensor* const> inputs, Observer* observer) {
-  std::vector<Tensor> values(stage.value_count);
-  for (size_t i = 0; i < inputs.size(); ++i) values[stage.inputs[i].value] = *inputs[i];
-  for (const auto& [value, constant, resident] : stage.constants) {
-    values[value] = Tensor(constant->layout, constant->fact.constant.raw_data());
-  }
-  const Instruction& instruction = stage.instructions.front();
-  std::vector<Tensor> arguments;
-  for (const ValueId input : instruction.inputs) arguments.push_back(values[input]);
-  const auto run = [&] {
-    if (control != nullptr) return control->Run(arguments, observer);
-    if (stage.queue == nullptr) return Evaluate(*instruction.op, arguments);
-    for (Tensor& argument : arguments) argument = argument.Contiguous().To(stage.queue);
-    return instruction.op->As<Delegated>()->Run(arguments);
-  };
-  try {
-    std::vector<Tensor> made =
-        observer == nullptr ? run() : observer->RunDynamic(instruction, arguments, run);
-    for (size_t i = 0; i < made.size(); ++i) values[instruction.outputs[i]] = std::move(made[i]);
-  } catch (const Error&) {
-    RethrowWithContext(instruction.description);
-  }
-  std::vector<Tensor> outputs;
-  for (const Stage::Output& output : stage.outputs) {
-    outputs.push_back(std::move(values[output.value]));
-  }
-  return outputs;
-}
-
 }  // namespace
 
 std::vector<std::string> OutputNames(const ModelInfo& info) {
@@ -189,6 +111,11 @@ Plan::~Plan() = default;
 
 NamedTensors Plan::Run(const NamedTensors& inputs, const RunOptions& options,
                        Observer* observer) const {
+  std::optional<Interruption> interruption;
+  if (options.deadline || options.cancelled) {
+    interruption.emplace(options.deadline, options.cancelled ? &options.cancelled : nullptr);
+    if (options.deadline) interruption->Check();
+  }
   const FlushDenormals flush;
   Registers registers(program_.register_count, environment_.results, observer);
   MatchInputs(environment_.model.info.inputs, required_inputs_, inputs, registers.tensors());
@@ -231,6 +158,7 @@ void Plan::RunDirect(const Direct& direct, Inputs inputs, InlineVector<std::byte
 }
 
 std::vector<Tensor> Plan::RunBody(Inputs inputs, Observer* observer) const {
+  if (Interruption* interruption = Interruption::Current()) interruption->Check();
   Registers registers(program_.register_count, environment_.results, observer);
   std::ranges::copy(inputs, registers.tensors().begin());
   RunUpToLastStage(registers, observer);
@@ -316,8 +244,17 @@ void Plan::ExecuteAt(const Stage& stage, const std::shared_ptr<const Binding>& b
   if (stage.queue == nullptr) {
     const WorkspacePool::Lease workspace(environment_.workspaces, binding->workspace_bytes);
     bases.push_back(workspace.data());
-    if (observer == nullptr) return binding->Run(bases.span());
-    return observer->RunStage(stage, inputs, binding, bases.span());
+    if (observer != nullptr) return observer->RunStage(stage, inputs, binding, bases.span());
+    Interruption* interruption = Interruption::Current();
+    if (interruption == nullptr) return binding->Run(bases.span());
+    const auto run_chain = [&](const Chain& chain) {
+      interruption->Check();
+      binding->RunChain(chain, bases.span());
+    };
+    const auto after = [&](size_t step, const Invocation& /*invocation*/) {
+      if (step + 1 < binding->steps.size()) interruption->Check();
+    };
+    return binding->Run(bases.span(), after, run_chain);
   }
   const std::shared_ptr<std::byte> workspace = stage.queue->Allocate(binding->workspace_bytes);
   const WorkspacePool::Lease addresses(environment_.workspaces, binding->address_bytes);

@@ -4,7 +4,6 @@
 #include <cstring>
 #include <utility>
 
-#include "base/name_list.h"
 #include "base/type_dispatch.h"
 #include "serve/inference.h"
 #include "serve/wire_types.h"
@@ -46,13 +45,6 @@ dom::object AsObject(dom::element element, std::string_view what) {
                       extension);
   }
   return object;
-}
-
-size_t IndexOf(const std::vector<TensorInfo>& tensors, std::string_view name, const char* side) {
-  const auto found = std::ranges::find(tensors, name, &TensorInfo::name);
-  RIDGELINE_REQUIRE(found != tensors.end(), "the model has no {} '{}'; it has {}", side,
-                    name.substr(0, 200), NameList(tensors, &TensorInfo::name));
-  return found - tensors.begin();
 }
 
 template <class T>

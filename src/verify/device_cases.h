@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/onnx/writer.h"
+#include "formats/onnx/new_model.h"
 
 namespace ridgeline {
 

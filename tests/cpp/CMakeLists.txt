@@ -1,3 +1,4 @@
+need(gtest/gtest.h libgtest-dev)
 find_package(GTest REQUIRED)
 
 file(GLOB tests CONFIGURE_DEPENDS *_test.cc)
@@ -6,6 +7,10 @@ set_target_properties(ridgeline_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJ
 target_include_directories(ridgeline_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(ridgeline_tests PRIVATE ridgeline::static fmt::fmt GTest::gtest_main)
 add_test(NAME ridgeline_tests COMMAND ridgeline_tests)
+
+if(RIDGELINE_SANITIZE OR CMAKE_CROSSCOMPILING)
+  return()
+endif()
 
 # These objects take the place of the library's own. The kernels stay uninstrumented.
 file(GLOB threaded CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/queue/*.cc)

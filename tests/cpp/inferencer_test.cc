@@ -55,6 +55,15 @@ TEST(Inferencer, CopiesAndResultsOutliveTheOriginal) {
   EXPECT_THROW(results.Get("h"), InvalidError);
 }
 
+TEST(Inferencer, StopsAtItsDeadlineAndRunsAgain) {
+  const Inferencer net = TinyModel().Build();
+  const auto now = std::chrono::steady_clock::now();
+  EXPECT_THROW(net.Run({{"x", kInput}}, {.deadline = now - std::chrono::seconds(1)}),
+               CancelledError);
+  const NamedTensors results = net.Run({{"x", kInput}}, {.deadline = now + std::chrono::hours(1)});
+  EXPECT_EQ(results.Get("y").ToVector<float>(), (std::vector<float>{4, 0}));
+}
+
 TEST(Inferencer, GivesATensorTwiceAndFillsAnOutBuffer) {
   const Tensor buffer(DataType::kF32, {1, 2});
   const NamedTensors results = TinyModel().Build().Run(

@@ -12,16 +12,19 @@
 #include <thread>
 #include <unordered_map>
 
-#include "formats/onnx/writer.h"
+#include "formats/onnx/new_model.h"
 #include "ridgeline/c_api.h"
 
 #ifndef __SANITIZE_THREAD__
 // Counts this thread's allocations.
 thread_local int64_t allocations = 0;  // NOLINT(*-non-const-global-variables)
 
-void* operator new(size_t bytes) {
+void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
   ++allocations;
-  void* block = std::malloc(bytes > 0 ? bytes : 1);
+  return std::malloc(bytes > 0 ? bytes : 1);
+}
+void* operator new(size_t bytes) {
+  void* block = operator new(bytes, std::nothrow);
   return block != nullptr ? block : throw std::bad_alloc();
 }
 [[gnu::noinline]] void operator delete(void* block) noexcept { std::free(block); }

@@ -1,4 +1,4 @@
-"""Ridgeline as users install it: with pip, and as a CMake package."""
+"""Ridgeline as users install it: as a wheel, a .deb, a CMake package and through pkg-config."""
 
 import json
 import os
@@ -59,10 +59,19 @@ def output_of(*command):
     return process.stdout
 
 
-def test_pip_brings_the_package_and_the_command(tmp_path):
+def test_the_wheel_brings_the_package_the_command_and_their_libraries(tmp_path):
+    output_of("make", "-C", ROOT, "wheel", f"DIST={tmp_path}/dist")
     output_of(sys.executable, "-m", "venv", tmp_path)
     python, command = tmp_path / "bin/python", tmp_path / "bin/ridgeline"
-    output_of(python, "-m", "pip", "install", ROOT)
+    output_of(python, "-m", "pip", "install", *tmp_path.glob("dist/*.whl"))
+    for binary in ("_core*.so", "bin/ridgeline"):
+        libraries = output_of("ldd", *tmp_path.glob(f"lib/*/site-packages/ridgeline/{binary}"))
+        outside = {
+            line.split(".")[0].strip()
+            for line in libraries.splitlines()
+            if "=>" in line and str(tmp_path) not in line
+        }
+        assert outside <= {"libc", "libm", "libstdc++", "libgcc_s", "libz"}
     assert output_of(python, "-c", PYTHON_USER, MODEL) == "(2, 10)\n"
     assert json.loads(output_of(command, "bench", MODEL, "--runs", "3", "--json"))["runs"] == 3
     devices = json.loads(output_of(command, "devices", "--json"))["devices"]
@@ -78,12 +87,27 @@ def test_pip_brings_the_package_and_the_command(tmp_path):
     assert output_of(python, "-c", TORCH_USER) == "2.0\n"
 
 
-def test_the_c_example_builds_against_the_installed_library(tmp_path):
-    output_of("cmake", "--install", BUILD, "--prefix", tmp_path)
-    (library,) = tmp_path.glob("lib*/libridgeline.so")
-    flags = ["-std=c99", "-pedantic-errors", "-Wall", "-Werror", f"-I{tmp_path}/include"]
-    source, program = ROOT / "examples/queue/burst.c", tmp_path / "burst"
-    output_of("cc", *flags, source, library, f"-Wl,-rpath,{library.parent}", "-o", program)
+def test_the_deb_serves_c_and_cxx_through_pkg_config(tmp_path):
+    output_of("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path)
+    (package,) = tmp_path.glob("*.deb")
+    assert "libsodium" in output_of("dpkg-deb", "--field", package, "Depends")
+    output_of("dpkg-deb", "--extract", package, tmp_path / "root")
+    (description,) = (tmp_path / "root").rglob("ridgeline.pc")
+    flags = output_of("pkg-config", "--cflags", "--libs", description).split()
+    program = tmp_path / "user"
+    flags += [
+        "-pedantic-errors",
+        "-Wall",
+        "-Werror",
+        f"-Wl,-rpath,{description.parents[1]}",
+        "-o",
+        program,
+    ]
+    assert "logits" in output_of(tmp_path / "root/usr/bin/ridgeline", "inspect", MODEL)
+    (tmp_path / "user.cc").write_text(CXX_USER)
+    output_of("c++", "-std=c++20", tmp_path / "user.cc", *flags)
+    assert output_of(program, MODEL) == "[1, 10] caught"
+    output_of("cc", "-std=c99", ROOT / "examples/queue/burst.c", *flags)
     output = output_of(program, MODEL)
     assert output.count("status 0, 40 bytes") == 8
     assert "tile 7" in output
@@ -114,3 +138,39 @@ def test_cmake_finds_the_installed_library(kind, tmp_path):
     output_of("cmake", "--build", build)
     assert output_of(build / "user", MODEL) == "[1, 10] caught"
     assert ridgeline.__version__ in output_of(prefix / "bin/ridgeline", "--version")
+
+
+def test_a_c_project_finds_the_shared_library(tmp_path):
+    prefix, build = tmp_path / "prefix", tmp_path / "build"
+    output_of("cmake", "--install", BUILD, "--prefix", prefix)
+    shutil.copy(ROOT / "examples/queue/burst.c", tmp_path / "user.c")
+    (tmp_path / "CMakeLists.txt").write_text(CMAKE_USER.replace("CXX", "C").replace(".cc", ".c"))
+    output_of(
+        "cmake",
+        "-S",
+        tmp_path,
+        "-B",
+        build,
+        "-G",
+        "Ninja",
+        f"-DCMAKE_PREFIX_PATH={prefix}",
+        "-DKIND=shared",
+    )
+    output_of("cmake", "--build", build)
+    assert "status 0" in output_of(build / "user", MODEL)
+
+
+def test_a_missing_dependency_is_named_with_its_package(tmp_path):
+    hidden = "-DCMAKE_IGNORE_PATH=/usr/include;/include"
+    process = subprocess.run(
+        ["cmake", "-S", ROOT, "-B", tmp_path, "-G", "Ninja", hidden], capture_output=True, text=True
+    )
+    assert "sudo apt-get install libfmt-dev" in " ".join(process.stderr.split())
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="it emulates an older x86")
+@pytest.mark.parametrize("processor", ["qemu64", "Nehalem"])
+def test_a_processor_without_avx(processor):
+    emulated = "qemu-x86_64", "-cpu", processor, BUILD / "ridgeline"
+    assert "(baseline)" in output_of(*emulated, "devices")
+    assert output_of(*emulated, "verify", MODEL.parent / "cases.json").endswith(" 0 failed\n")

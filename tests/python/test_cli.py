@@ -158,7 +158,7 @@ def test_devices():
         ("run model.onnx -i x=x.npy -o out --output nothing", "nothing"),
         ("run model.onnx -i x=x.npy -o out --device abacus", "abacus"),
         ("bench model.onnx --dim bach=2", "no dynamic axis 'bach'; it has 'batch'"),
-        ("bench model.onnx --shape y=2x3", "no input 'y'; it has 'x'"),
+        ("bench model.onnx --shape y=2x3", "no input 'y'; its inputs are 'x'"),
         ("bench model.onnx --shape x=2x4", "[2, 4]"),
         ("bench model.onnx --shape x=1x3 -i x=x.npy", "has shape [2, 3], but [1, 3] was given"),
         ("run model.onnx -i x=x.npy -t CPU -d 1", "no device 'cpu:1'"),

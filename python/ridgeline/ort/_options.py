@@ -64,6 +64,10 @@ class RunOptions(_Options):
     terminate: bool = False
     only_execute_path_to_fetches: bool = False
 
+    def is_set(self) -> bool:
+        """Makes it an event that cancels a run."""
+        return self.terminate
+
     def add_run_config_entry(self, key: str, value: str) -> None:
         self._entries[key] = value
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from numpy import ndarray
 
-from ridgeline._core import Error, Inferencer
+from ridgeline._core import CancelledError, Error, Inferencer
 from ridgeline.ort import _feeds
 from ridgeline.ort._binding import IOBinding
 from ridgeline.ort._enums import GraphOptimizationLevel
@@ -102,15 +102,15 @@ class InferenceSession:
         options: RunOptions | None,
         out: Mapping[str, Any] | None,
     ) -> list[Any]:
-        if options is not None and options.terminate:
-            raise Fail("the run was not started, because its options have terminate set")
         for value in feeds.values():
             if type(value) is not ndarray:
                 feeds = self.__converted(feeds)
                 break
         try:
             # Always all outputs, as ONNX Runtime does: one plan, and one copy of the weights.
-            results = self.__net.run(feeds, None, out)
+            results = self.__net.run(feeds, None, out, cancel=options)
+        except CancelledError:
+            raise Fail("the run was stopped, because its options have terminate set") from None
         except Error as error:
             raise self.__explain(error, feeds) from None
         try:

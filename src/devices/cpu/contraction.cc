@@ -8,7 +8,6 @@
 namespace ridgeline::cpu {
 namespace {
 
-constexpr int64_t kFloat = sizeof(float);
 constexpr int64_t kTasksPerThread = 2;
 // With fewer rows than this, a thread cannot hide the reading of all of `b`.
 constexpr int64_t kRowsWorthAThread = 32;
@@ -164,8 +163,7 @@ void Contraction::Run(const Invocation& invocation, const float* a, const float*
         streams_a_ && task + 1 < tasks_ ? std::optional(RectangleOf(task + 1)) : std::nullopt;
     RunTask(invocation, a, packed_b, weights, {RectangleOf(task), cold_, nullptr, next}, thread);
   };
-  if (parallel_) return machine_.pool.ParallelFor(tasks_, run);
-  for (int64_t task = 0; task < tasks_; ++task) run(task, 0);
+  machine_.ForEach(tasks_, parallel_, 0, run);
 }
 
 BandOffer& Contraction::OfferBands(BindContext& context, const PackedWeights& weights,
@@ -193,15 +191,12 @@ void Contraction::RunRows(const Invocation& invocation, const float* a, const fl
   upcoming.Divide(TileCount(weights, end - begin, shape_.columns) * std::ssize(depth_blocks_) *
                   std::ssize(shape_.products));
   PrefetchQueue* queue = wanted != nullptr ? wanted : &upcoming;
-  const int64_t blocks = CeilDivide(end - begin, BlockRows());
-  for (int64_t block = 0; block < blocks; ++block) {
-    const int64_t first = begin + PartStart(end - begin, blocks, block);
-    const int64_t rows = begin + PartStart(end - begin, blocks, block + 1) - first;
+  ForEachPart(begin, end, BlockRows(), [&](int64_t first, int64_t rows) {
     for (const ContractionShape::Product& product : shape_.products) {
       RunTask(invocation, a, packed_b, weights,
               {{product, first, rows, 0, shape_.columns}, band.cold_output, queue}, 0);
     }
-  }
+  });
 }
 
 Contraction::Rectangle Contraction::RectangleOf(int64_t task) const {

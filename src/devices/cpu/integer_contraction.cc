@@ -169,21 +169,17 @@ void IntegerContraction::Run(const Invocation& invocation, const std::byte* x) c
         x);
   };
   const int64_t tasks = std::ssize(shape_.products) * column_parts_ * row_blocks_;
-  if (parallel_) return machine_.pool.ParallelFor(tasks, run);
-  for (int64_t task = 0; task < tasks; ++task) run(task, 0);
+  machine_.ForEach(tasks, parallel_, 0, run);
 }
 
 void IntegerContraction::RunRows(const Invocation& invocation, const std::byte* x, int64_t begin,
                                  int64_t end) const {
-  const int64_t blocks = CeilDivide(end - begin, kBlockRows);
-  for (int64_t block = 0; block < blocks; ++block) {
-    const int64_t first = begin + PartStart(end - begin, blocks, block);
-    const int64_t rows = begin + PartStart(end - begin, blocks, block + 1) - first;
+  ForEachPart(begin, end, kBlockRows, [&](int64_t first, int64_t rows) {
     for (const ContractionShape::Product& product : shape_.products) {
       const int32_t* weights = weights_.packed + product.b_index * weights_.packer.size();
       RunBlock({invocation, 0, product, weights, first, rows, 0, shape_.columns}, x);
     }
-  }
+  });
 }
 
 // Returns the largest sum of a row's squares.

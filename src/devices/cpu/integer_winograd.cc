@@ -89,8 +89,7 @@ class IntegerWinograd::Bound {
         Finish(invocation, places, column, columns, products);
       }
     };
-    if (parallel_) return machine_.pool.ParallelFor(blocks_ * parts_, run);
-    for (int64_t block = 0; block < blocks_; ++block) run(block, 0);
+    machine_.ForEach(blocks_ * parts_, parallel_, 0, run);
   }
 
  private:

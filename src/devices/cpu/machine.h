@@ -6,11 +6,14 @@
 
 #include "base/arithmetic.h"
 #include "base/function_ref.h"
+#include "base/thread_pool.h"
 #include "device/band.h"
 #include "device/device.h"
 #include "devices/cpu/simd/simd.h"
 
 namespace ridgeline::cpu {
+
+constexpr int64_t kFloat = sizeof(float);
 
 // What all kernels of one cpu device share. It outlives them.
 struct Machine {
@@ -39,6 +42,13 @@ struct Machine {
   // about `item_cycles` each are worth.
   void ForRanges(int64_t count, double item_cycles,
                  FunctionRef<void(int64_t begin, int64_t end, int thread)> body) const;
+
+  // Calls body(index, thread) for each of [0, count): on the pool, or else as `thread`.
+  template <class Body>
+  void ForEach(int64_t count, bool parallel, int thread, const Body& body) const {
+    if (parallel) return pool.ParallelFor(count, body);
+    for (int64_t index = 0; index < count; ++index) body(index, thread);
+  }
 
   // Offers to run in bands of the output's `rows`, which take about `row_cycles` each.
   BandOffer& OfferBands(BindContext& context, int64_t rows, double row_cycles) const;
@@ -77,6 +87,16 @@ class Scratch {
 // Part `index` of `parts` nearly equal parts of [0, count) starts here.
 constexpr int64_t PartStart(int64_t count, int64_t parts, int64_t index) {
   return count / parts * index + std::min(index, count % parts);
+}
+
+// Calls body(first, count) on nearly equal parts of [begin, end), none longer than `most`.
+template <class Body>
+void ForEachPart(int64_t begin, int64_t end, int64_t most, const Body& body) {
+  const int64_t parts = CeilDivide(end - begin, most);
+  for (int64_t part = 0; part < parts; ++part) {
+    const int64_t start = PartStart(end - begin, parts, part);
+    body(begin + start, PartStart(end - begin, parts, part + 1) - start);
+  }
 }
 
 }  // namespace ridgeline::cpu

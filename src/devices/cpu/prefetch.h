@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "base/arithmetic.h"
+
 namespace ridgeline::cpu {
 
 inline constexpr int64_t kLineFloats = 16;
@@ -25,11 +27,11 @@ class PrefetchQueue {
   void Add(const float* start, int64_t count, int64_t stride, int64_t length, bool write) {
     if (size_ == kCapacity || count <= 0 || length <= 0) return;
     regions_[size_++] = {start, count, stride, length, write};
-    lines_ += count * ((length + kLineFloats - 1) / kLineFloats);
+    lines_ += count * CeilDivide(length, kLineFloats);
   }
 
   // Divides what has been added into this many parts.
-  void Divide(int64_t parts) { part_lines_ = (lines_ + parts - 1) / parts; }
+  void Divide(int64_t parts) { part_lines_ = CeilDivide(lines_, parts); }
 
   // Asks for the next part, if any is left.
   void Issue() {

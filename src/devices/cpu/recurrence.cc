@@ -79,7 +79,7 @@ class BoundRecurrence {
     copy_hidden_.Run(invocation.inputs[kHidden], invocation.outputs[1]);
     copy_memory_.Run(invocation.inputs[kMemory], invocation.outputs[2]);
     const float* weights = weights_.Get(invocation);
-    ForEach(directions_ * groups_, parallel_groups_, 0, [&](int64_t task, int thread) {
+    machine_.ForEach(directions_ * groups_, parallel_groups_, 0, [&](int64_t task, int thread) {
       const int64_t group = task % groups_;
       RunGroup({invocation, weights, task / groups_, thread},
                {PartStart(batch_, groups_, group), PartStart(batch_, groups_, group + 1)});
@@ -155,13 +155,6 @@ class BoundRecurrence {
     return layer_.matrices.empty() ? kPackedOnEachRun : layer_.matrices[index];
   }
 
-  // Calls body(index, thread).
-  template <class Body>
-  void ForEach(int64_t count, bool parallel, int thread, const Body& body) const {
-    if (parallel) return machine_.pool.ParallelFor(count, body);
-    for (int64_t i = 0; i < count; ++i) body(i, thread);
-  }
-
   int64_t Length(const Invocation& invocation, int64_t row) const {
     return invocation.Input<int64_t>(kLengths)[row * length_stride_];
   }
@@ -226,7 +219,7 @@ class BoundRecurrence {
   // still in the cache.
   template <class Body>
   void ForSlices(const Step& step, const Body& body) const {
-    ForEach(shares_, shares_ > 1, step.thread, [&](int64_t share, int thread) {
+    machine_.ForEach(shares_, shares_ > 1, step.thread, [&](int64_t share, int thread) {
       const int64_t first = PartStart(std::ssize(slices_), shares_, share);
       const int64_t count = PartStart(std::ssize(slices_), shares_, share + 1) - first;
       for (int64_t turn = 0; turn < count; ++turn) {

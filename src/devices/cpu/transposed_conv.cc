@@ -13,7 +13,6 @@
 namespace ridgeline::cpu {
 namespace {
 
-constexpr int64_t kFloat = sizeof(float);
 // The fewest pixels for each thread of a band, where the weights stay in the cache.
 constexpr int64_t kFewestPixels = 96;
 

@@ -16,7 +16,6 @@
 namespace ridgeline::cpu {
 namespace {
 
-constexpr int64_t kFloat = sizeof(float);
 constexpr int64_t kMaxBlockTiles = 48;
 
 class BoundWinograd {
@@ -53,8 +52,7 @@ class BoundWinograd {
       const bool transformed = parts_ > 1 && std::exchange(held[thread], block) == block;
       RunTask(invocation, block, task % parts_, transformed, thread);
     };
-    if (parallel_) return machine_.pool.ParallelFor(blocks_ * parts_, run);
-    for (int64_t block = 0; block < blocks_; ++block) run(block, 0);
+    machine_.ForEach(blocks_ * parts_, parallel_, 0, run);
   }
 
  private:

@@ -9,7 +9,6 @@
 namespace ridgeline::cpu {
 namespace {
 
-constexpr int64_t kFloat = sizeof(float);
 // Transforming back amplifies the noise of fixed point by 4 dB for tiles of 2 x 2, but by 13 or 14
 // for the others. Each halving of the depth under one scale wins 3 dB back.
 constexpr int64_t kAmplifiedDepth = 128;

@@ -46,6 +46,7 @@ std::span<const Operator> SpectralOperators();
 std::span<const Operator> SpreadingOperators();
 std::span<const Operator> StatefulOperators();
 std::span<const Operator> TfIdfOperators();
+std::span<const Operator> TransposedConvolutionOperators();
 std::span<const Operator> UniqueOperators();
 
 namespace {
@@ -73,18 +74,25 @@ using Registry = std::map<std::pair<std::string_view, std::string_view>, const O
 Registry JoinFamilies() {
   Registry registry;
   for (const std::span<const Operator> family :
-       {ActivationOperators(), ArithmeticOperators(),     AttentionOperators(),
-        CastOperators(),       CodePackingOperators(),    ConstantOperators(),
-        ContainerOperators(),  ControlFlowOperators(),    ConvolutionOperators(),
-        DetectionOperators(),  FusedOperators(),          IndexingOperators(),
-        LayoutOperators(),     LogicOperators(),          LossOperators(),
-        MatrixOperators(),     NormalizationOperators(),  PoolingOperators(),
-        RandomOperators(),     RecurrentOperators(),      ReductionOperators(),
-        ResizeOperators(),     RotaryOperators(),         SamplingOperators(),
-        ShapeOperators(),      PackedBlockOperators(),    QuantizationOperators(),
-        SpectralOperators(),   SpreadingOperators(),      StatefulOperators(),
-        TfIdfOperators(),      UniqueOperators(),         BlockWeightOperators(),
-        FixedPointOperators(), QuantizedLayerOperators(), AlgebraOperators()}) {
+       {ActivationOperators(),    ArithmeticOperators(),
+        AttentionOperators(),     CastOperators(),
+        CodePackingOperators(),   ConstantOperators(),
+        ContainerOperators(),     ControlFlowOperators(),
+        ConvolutionOperators(),   DetectionOperators(),
+        FusedOperators(),         IndexingOperators(),
+        LayoutOperators(),        LogicOperators(),
+        LossOperators(),          MatrixOperators(),
+        NormalizationOperators(), PoolingOperators(),
+        RandomOperators(),        RecurrentOperators(),
+        ReductionOperators(),     ResizeOperators(),
+        RotaryOperators(),        SamplingOperators(),
+        ShapeOperators(),         PackedBlockOperators(),
+        QuantizationOperators(),  SpectralOperators(),
+        SpreadingOperators(),     StatefulOperators(),
+        TfIdfOperators(),         TransposedConvolutionOperators(),
+        UniqueOperators(),        BlockWeightOperators(),
+        FixedPointOperators(),    QuantizedLayerOperators(),
+        AlgebraOperators()}) {
     for (const Operator& entry : family) registry[{entry.domain, entry.type}] = &entry;
   }
   return registry;

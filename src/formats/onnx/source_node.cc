@@ -5,16 +5,15 @@
 #include <string_view>
 #include <vector>
 
+#include "base/split.h"
+
 namespace ridgeline::onnx {
 namespace {
 
 // The pieces of `text` that end in `separator`; what follows the last one is dropped.
 std::vector<std::string_view> LeadingPieces(std::string_view text, char separator) {
-  std::vector<std::string_view> pieces;
-  for (size_t end = 0; (end = text.find(separator)) != std::string_view::npos;) {
-    pieces.push_back(text.substr(0, end));
-    text.remove_prefix(end + 1);
-  }
+  std::vector<std::string_view> pieces = Split(text, separator);
+  pieces.pop_back();
   return pieces;
 }
 

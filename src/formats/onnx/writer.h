@@ -5,31 +5,13 @@
 #include <map>
 #include <set>
 #include <string>
-#include <utility>
-#include <variant>
 #include <vector>
 
 #include "formats/model_file.h"
+#include "formats/onnx/new_model.h"
 #include "graph/fact.h"
 
 namespace ridgeline::onnx {
-
-struct NewNode {
-  using Attribute = std::variant<int64_t, std::string, std::vector<int64_t>>;
-
-  std::string domain;
-  std::string op_type;
-  std::vector<std::string> inputs;
-  std::string output;
-  std::vector<std::pair<std::string, Attribute>> attributes;
-  std::string name;
-};
-
-struct NewTensor {
-  std::string name;
-  Tensor values;
-  bool nibbles = false;  // Whether its int8 values are stored as int4.
-};
 
 // If there are new nodes, then whatever no result needs any more is left out.
 struct Changes {
@@ -72,12 +54,6 @@ class SubgraphWriter {
 
 // The tensors that Shape nodes read. A stand-in for one must not depend on those nodes.
 std::set<std::string> MeasuredTensors(const ModelFile& model);
-
-// Of opset 23, with inputs like these; with `open_sizes`, like them in type and rank alone. Its
-// outputs are the tensors that no node reads.
-std::string WriteNewModel(const std::vector<NewTensor>& inputs,
-                          const std::vector<NewTensor>& weights, const std::vector<NewNode>& nodes,
-                          bool open_sizes = false);
 
 // With all the weights inside it. Throws an UnsupportedError if that would take over 2 GB.
 std::string WriteOnnx(const ModelFile& model, const Changes& changes);

@@ -9,6 +9,7 @@
 #include <array>
 #include <limits>
 
+#include "devices/cpu/simd/fold-inl.h"
 #include "devices/cpu/simd/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -107,19 +108,6 @@ void Exponentiate(const ScoreBlock& block, float scale, Rows bias,
   }
 }
 
-// For kCount = kLanes, lane i of the result is the sum of the lanes of vectors[i].
-template <int64_t kCount>
-HWY_INLINE Vector SumEach(const Vector* vectors) {
-#if HWY_TARGET != HWY_SCALAR
-  if constexpr (kCount > 1) {
-    const Vector low = SumEach<kCount / 2>(vectors);
-    const Vector high = SumEach<kCount / 2>(vectors + kCount / 2);
-    return hn::Add(hn::ConcatEven(Floats(), high, low), hn::ConcatOdd(Floats(), high, low));
-  }
-#endif
-  return vectors[0];
-}
-
 void DotKeys(const float* const* queries, Rows keys, int64_t depth, const ScoreBlock& block) {
   for (int64_t first = 0; first < block.keys; first += kLanes) {
     const float* rows[kLanes];
@@ -139,7 +127,7 @@ void DotKeys(const float* const* queries, Rows keys, int64_t depth, const ScoreB
           sums[n] = hn::MulAdd(query, Read(rows[n] + i, lanes), sums[n]);
         }
       });
-      Write(SumEach<kLanes>(sums), block.Row(m) + first);
+      Write(ReduceEach(sums, Summing()), block.Row(m) + first);
     }
   }
 }

@@ -37,7 +37,7 @@ HWY_INLINE Vector MeanSize(const float* strip, int64_t depth, int64_t width, int
 }
 
 void MeasurePanel(const float* panel, int64_t depth, int64_t columns, float* sizes) {
-  const int64_t vectors = (columns + kLanes - 1) / kLanes;
+  const int64_t vectors = CeilDivide(columns, kLanes);
   const auto count = [&](int64_t n) { return std::min(kLanes, columns - n * kLanes); };
   Vector weights[kMaxPanelVectors];
   for (int64_t n = 0; n < vectors; ++n) {
@@ -113,7 +113,7 @@ HWY_INLINE bool BalanceStrip(float* strip, int64_t depth, int64_t width, int64_t
 
 void BalancePanel(float* panel, int64_t depth, int64_t columns, const float* factors,
                   float unused_factor, ColumnTerms& terms) {
-  const int64_t width = (columns + kLanes - 1) / kLanes * kLanes;
+  const int64_t width = RoundUp(columns, kLanes);
   terms.pairs = true;
   for (int64_t n = 0; n < columns; n += kLanes) {
     terms.pairs &= BalanceStrip(panel + n, depth, width, std::min(kLanes, columns - n), factors,

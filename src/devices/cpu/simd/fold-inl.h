@@ -61,6 +61,19 @@ HWY_INLINE hn::TFromD<Tag> Across(Tag /*tag*/, hn::Vec<Tag> lanes) {
   return hn::GetLane(lanes);
 }
 
+// Lane i of the result combines all the lanes of vectors[i].
+template <int kCount = kLanes, class Combine>
+HWY_INLINE Vector ReduceEach(const Vector* vectors, [[maybe_unused]] const Combine& combine) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (kCount > 1) {
+    const Vector low = ReduceEach<kCount / 2>(vectors, combine);
+    const Vector high = ReduceEach<kCount / 2>(vectors + kCount / 2, combine);
+    return combine(hn::ConcatEven(Floats(), high, low), hn::ConcatOdd(Floats(), high, low));
+  }
+#endif
+  return vectors[0];
+}
+
 // Combines transform(vector) over a row. Four chains hide the latency, and chunks keep the rounding
 // error of a long sum small.
 template <class Combine, class T, class Transform = Unchanged>

@@ -37,6 +37,8 @@ struct ByteSteps {
     asm volatile("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
 #elif HWY_TARGET == HWY_AVX2
     asm volatile("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+#elif HWY_TARGET == HWY_NEON && defined(__ARM_FEATURE_DOTPROD)
+    asm("sdot %0.4s, %1.16b, %2.16b" : "+w"(sum.raw) : "w"(a.raw), "w"(b.raw));
 #elif HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64
     asm(".arch armv8.2-a+dotprod+crypto; sdot %0.4s, %1.16b, %2.16b"
         : "+w"(sum.raw)

@@ -10,6 +10,7 @@
 #include <limits>
 #include <utility>
 
+#include "devices/cpu/simd/fold-inl.h"
 #include "devices/cpu/simd/row_block-inl.h"
 #include "devices/cpu/simd/words-inl.h"
 
@@ -107,18 +108,6 @@ HWY_INLINE bool QuantizeColumns(const ColumnVector& columns, int64_t stride, flo
         words);
   Write(hn::IfThenZeroElse(zero, scale), words + stride);
   return true;
-}
-
-// Lane i of the result combines all the lanes of vectors[i].
-template <int kCount = kLanes, class Combine>
-HWY_INLINE Vector ReduceEach(const Vector* vectors, const Combine& combine) {
-  if constexpr (kCount == 1) {
-    return vectors[0];
-  } else {
-    const Vector low = ReduceEach<kCount / 2>(vectors, combine);
-    const Vector high = ReduceEach<kCount / 2>(vectors + kCount / 2, combine);
-    return combine(hn::ConcatEven(Floats(), high, low), hn::ConcatOdd(Floats(), high, low));
-  }
 }
 
 // Calls body(step, first count, second count) for each two vectors of the depth.

@@ -25,7 +25,7 @@ struct Peaking : Maximizing {
   }
 };
 
-HWY_INLINE Vector PowerBelow(Vector x, Vector peak) {
+HWY_INLINE Vector ExpBelowPeak(Vector x, Vector peak) {
   return Exp2(hn::Mul(hn::Sub(x, peak), Splat(kLog2E)));
 }
 
@@ -35,7 +35,7 @@ HWY_INLINE Vector Tie(Vector x, Vector peak) {
   return hn::IfThenElseZero(hn::Eq(x, peak), Splat(1));
 }
 HWY_INLINE Vector Remainder(Vector x, Vector peak) {
-  return hn::IfThenZeroElse(hn::Eq(hn::Sub(x, peak), Zeros()), PowerBelow(x, peak));
+  return hn::IfThenZeroElse(hn::Eq(hn::Sub(x, peak), Zeros()), ExpBelowPeak(x, peak));
 }
 HWY_INLINE Vector LogOfSum(Vector ties, Vector rest) {
   return LogOfOnePlus(hn::Add(hn::Sub(ties, Splat(1)), rest));
@@ -73,7 +73,8 @@ void SoftmaxBand(const float* in, float* out, int64_t rows, int64_t columns, con
   for (int64_t row = 0; row < rows; ++row) {
     const Vector peak = Splat(peaks[row]);
     ForEachVector(columns, [&](int64_t i, auto lanes) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
-      Write(PowerBelow(Read(in + row * columns + i, lanes), peak), out + row * columns + i, lanes);
+      Write(ExpBelowPeak(Read(in + row * columns + i, lanes), peak), out + row * columns + i,
+            lanes);
     });
   }
   float factors[kSoftmaxBand];
@@ -125,7 +126,7 @@ void SoftmaxStrip(const float* in, float* out, int64_t row_stride, int64_t rows,
   sweep([&](int64_t i, int64_t place, auto lanes) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
     const Vector x = Read(in + place, lanes);
     const Vector peak = Read(peaks + i);
-    const Vector term = kLogarithm ? Remainder(x, peak) : PowerBelow(x, peak);
+    const Vector term = kLogarithm ? Remainder(x, peak) : ExpBelowPeak(x, peak);
     Write(hn::Add(Read(sums + i), term), sums + i);
     kLogarithm ? Write(hn::Add(Read(ties + i), Tie(x, peak)), ties + i)
                : Write(term, out + place, lanes);

@@ -6,6 +6,7 @@
 #define HWY_TARGET_INCLUDE "devices/cpu/simd/thin.cc"
 #include <hwy/foreach_target.h>
 
+#include "base/arithmetic.h"
 #include "devices/cpu/simd/thin.h"
 #include "devices/cpu/simd/vector-inl.h"
 
@@ -142,7 +143,7 @@ void RunWithSource(const ThinRow& row, const Epilogue& epilogue) {
   if constexpr (kHas32Registers) {
     // A tile costs about as much as two more pixels.
     const auto cost = [&](int64_t height) {
-      return (row.end - row.first + height - 1) / height * (height + 2);
+      return CeilDivide(row.end - row.first, height) * (height + 2);
     };
     if (cost(kThinTilePixels) <= cost(8)) {
       return RunWithHeight<kSource, kThinTilePixels>(row, epilogue);

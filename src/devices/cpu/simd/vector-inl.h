@@ -41,16 +41,18 @@ HWY_INLINE Vector Zeros() { return hn::Zero(Floats()); }
 
 // Pins `x` to a register here. Left alone, the compiler reloads operands and spills sums.
 HWY_INLINE Vector InRegister(Vector x) {
-#if HWY_ARCH_X86
+#if HWY_TARGET != HWY_EMU128 && HWY_ARCH_X86
   asm volatile("" : "+v"(x.raw));
+#elif HWY_TARGET != HWY_EMU128 && HWY_ARCH_ARM_A64
+  asm volatile("" : "+w"(x.raw));
 #endif
   return x;
 }
 
 // Keeps the compiler from fusing the product `x` with an addition.
 HWY_INLINE Vector Unfused(Vector x) {
-#if HWY_ARCH_ARM_A64
-  asm("" : "+w"(x.raw));
+#if HWY_TARGET == HWY_EMU128
+  asm("" : "+m"(x.raw));
 #endif
   return InRegister(x);
 }

@@ -97,4 +97,7 @@ struct WinogradKernels {
   void (*multiply_compact)(const CompactProduct& product);
 };
 
+template <int64_t kTarget>
+void AddCompactWinogradKernels(WinogradKernels& kernels);
+
 }  // namespace ridgeline::cpu

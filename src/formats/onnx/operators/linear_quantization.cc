@@ -27,7 +27,7 @@ Scaled ChangeParameters(Value* x, const Scaled& in, const Change& change) {
 
 void RequireBlockShape(const Fact& x, const Fact& parameter, int64_t axis, int64_t block) {
   Dims shape = x.dims();
-  shape[axis] = FloorDivide(shape[axis] + (block - 1), block);
+  shape[axis] = DivideUp(shape[axis], block);
   RIDGELINE_REQUIRE(
       !parameter.shape || std::ranges::equal(shape, parameter.dims(), std::not_fn(Conflict)),
       "blocks of {} in {} need scales and zero points of shape {}, not {}", block, x.ToString(),

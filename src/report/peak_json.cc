@@ -1,12 +1,11 @@
-#include <nlohmann/json.hpp>
-
+#include "report/json.h"
 #include "ridgeline/device_peak.h"
 #include "ridgeline/peak.h"
 
 namespace ridgeline {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using report::Json;
 
 template <class Value>
 Json OrNull(const Value& value) {
@@ -80,19 +79,19 @@ void AddList(Json& json, const char* key, const std::vector<Item>& items) {
 std::string ToJson(const DevicePeak& peak) {
   Json gops;
   for (const auto& [type, rate] : peak.gops) gops[type] = rate;
-  return Json{{"device", peak.device.name},
-              {"description", peak.device.description},
-              {"memory_bytes", peak.device.memory_bytes},
-              {"compute_units", peak.compute_units},
-              {"wavefront", peak.wavefront},
-              {"local_bytes", peak.local_bytes},
-              {"gops", gops},
-              {"global_gbps", peak.global_gbps},
-              {"local_gbps", peak.local_gbps},
-              {"upload_gbps", peak.upload_gbps},
-              {"download_gbps", peak.download_gbps},
-              {"launch_microseconds", peak.launch_microseconds}}
-      .dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+  const Json json = {{"device", peak.device.name},
+                     {"description", peak.device.description},
+                     {"memory_bytes", peak.device.memory_bytes},
+                     {"compute_units", peak.compute_units},
+                     {"wavefront", peak.wavefront},
+                     {"local_bytes", peak.local_bytes},
+                     {"gops", gops},
+                     {"global_gbps", peak.global_gbps},
+                     {"local_gbps", peak.local_gbps},
+                     {"upload_gbps", peak.upload_gbps},
+                     {"download_gbps", peak.download_gbps},
+                     {"launch_microseconds", peak.launch_microseconds}};
+  return report::Dump(json, 2);
 }
 
 std::string ToJson(const PeakReport& report) {
@@ -117,7 +116,7 @@ std::string ToJson(const PeakReport& report) {
   AddList(json, "mixes", report.mixes);
   AddList(json, "pairs", report.pairs);
   AddList(json, "units", report.units);
-  return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+  return report::Dump(json, 2);
 }
 
 }  // namespace ridgeline
