@@ -23,7 +23,7 @@ chmod +x "$folder/python3"
 
 cmake -S . -B "$folder/build" -G Ninja --log-level=WARNING -DCMAKE_SYSTEM_NAME=Linux \
   -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ \
-  -DCMAKE_SYSROOT="$root" -DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY \
+  -DCMAKE_SYSROOT="$root" -DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY -DCMAKE_FIND_ROOT_PATH="$folder/packages" \
   -DCMAKE_CROSSCOMPILING_EMULATOR="qemu-aarch64;-L;$root;-cpu;neoverse-n1" \
   -DPython_EXECUTABLE="$folder/python3" -DRIDGELINE_PYTHON=ON -DRIDGELINE_TESTS=ON \
   -DRIDGELINE_EXAMPLES=OFF

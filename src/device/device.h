@@ -70,6 +70,10 @@ class BindContext {
   virtual Layout Output(size_t index) const = 0;
   virtual void SetOutputOrder(size_t index, const Axes& order) = 0;
 
+  // Whether the first output goes on, through elementwise steps at most, to be a result. In any
+  // order but row-major it then costs a copy.
+  virtual bool FeedsResult() const = 0;
+
   // Reserves memory for the duration of the step, and returns its aligned offset in
   // Invocation::scratch. May be called many times.
   virtual size_t ReserveScratch(size_t bytes) = 0;

@@ -1,9 +1,9 @@
 #include "ops/pad.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/check.h"
+#include "ops/dense_padding.h"
 #include "ops/parameters.h"
 
 namespace ridgeline {
@@ -17,60 +17,6 @@ std::optional<Axes> PaddedAxes(Facts inputs) {
   std::optional<Axes> axes = inputs[Pad::kAxes]->KnownIntegers();
   if (!axes) return std::nullopt;
   return NormalizeAxes(std::move(*axes), rank);
-}
-
-// One axis of a padding, with strides in bytes.
-struct PaddedAxis {
-  int64_t size;        // Of the output.
-  int64_t lead;        // The output index of the first element that is kept.
-  int64_t first_kept;  // Its input index.
-  int64_t kept;        // How many are left after cropping.
-  int64_t from_stride;
-  int64_t to_stride;
-};
-
-// Which of `count` elements lies at `index`, which is outside them.
-int64_t BorderIndex(Pad::Mode mode, int64_t index, int64_t count) {
-  if (mode == Pad::Mode::kEdge || count == 1) return std::clamp<int64_t>(index, 0, count - 1);
-  const int64_t period = mode == Pad::Mode::kWrap ? count : 2 * (count - 1);
-  const int64_t phase = (index % period + period) % period;
-  return phase < count ? phase : period - phase;
-}
-
-// Repeats `element` over `bytes`, doubling the part that is written.
-void Fill(std::byte* to, int64_t bytes, std::span<const std::byte> element) {
-  if (bytes == 0) return;
-  std::memcpy(to, element.data(), element.size());
-  for (int64_t done = std::ssize(element); done < bytes; done *= 2) {
-    std::memcpy(to + done, to, std::min(done, bytes - done));
-  }
-}
-
-// Writes the kept slices of the first axis, and then its borders, which copy those slices.
-void PadAxes(Pad::Mode mode, std::span<const PaddedAxis> axes, const std::byte* from, std::byte* to,
-             std::span<const std::byte> fill) {
-  const PaddedAxis& axis = axes.front();
-  std::byte* kept = to + axis.lead * axis.to_stride;
-  from += axis.first_kept * axis.from_stride;
-  if (axes.size() == 1) {
-    std::memcpy(kept, from, axis.kept * axis.to_stride);
-  } else {
-    for (int64_t i = 0; i < axis.kept; ++i) {
-      PadAxes(mode, axes.subspan(1), from + i * axis.from_stride, kept + i * axis.to_stride, fill);
-    }
-  }
-  const auto write_border = [&](int64_t begin, int64_t end) {
-    if (mode == Pad::Mode::kConstant) {
-      Fill(kept + begin * axis.to_stride, (end - begin) * axis.to_stride, fill);
-      return;
-    }
-    for (int64_t i = begin; i < end; ++i) {
-      std::memcpy(kept + i * axis.to_stride,
-                  kept + BorderIndex(mode, i, axis.kept) * axis.to_stride, axis.to_stride);
-    }
-  };
-  write_border(-axis.lead, 0);
-  write_border(axis.kept, axis.size - axis.lead);
 }
 
 }  // namespace
@@ -125,38 +71,14 @@ std::vector<Fact> Pad::Infer(Facts inputs) const {
 
 void Pad::Compute(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const {
   const Tensor& x = inputs[kX];
-  const Tensor& out = outputs[0];
   std::vector<Fact> facts;
   std::vector<const Fact*> pointers;
   facts.reserve(inputs.size());
   for (const Tensor& input : inputs) pointers.push_back(&facts.emplace_back(Fact::Of(input)));
   const Amounts pads = *Resolve(pointers);
 
-  const std::span<const std::byte> fill(inputs[kFill].raw_data(), SizeOf(x.type()));
-  const Strides from_strides = RowMajorStrides(x.shape());
-  const Strides to_strides = RowMajorStrides(out.shape());
-  std::vector<PaddedAxis> axes;
-  for (size_t axis = 0; axis < x.rank(); ++axis) {
-    const int64_t begin = pads.begin[axis].value();
-    const int64_t kept = x.shape()[axis] + std::min<int64_t>(begin, 0) +
-                         std::min<int64_t>(pads.end[axis].value(), 0);
-    if (kept <= 0) {
-      Fill(out.raw_data(), out.size() * std::ssize(fill), fill);
-      return;
-    }
-    axes.push_back({out.shape()[axis], std::max<int64_t>(begin, 0), -std::min<int64_t>(begin, 0),
-                    kept, from_strides[axis] * std::ssize(fill),
-                    to_strides[axis] * std::ssize(fill)});
-  }
-  // Inner axes without pads are copied as part of the rows of the last padded one.
-  while (!axes.empty() && pads.begin[axes.size() - 1] == 0 && pads.end[axes.size() - 1] == 0) {
-    axes.pop_back();
-  }
-  if (axes.empty()) {
-    std::memcpy(out.raw_data(), x.raw_data(), out.layout().bytes());
-  } else {
-    PadAxes(mode, axes, x.raw_data(), out.raw_data(), fill);
-  }
+  const DensePadding padding(mode, x.layout(), *KnownValues(pads.begin), *KnownValues(pads.end));
+  padding.Run(x.raw_data(), inputs[kFill].raw_data(), outputs[0].raw_data());
 }
 
 }  // namespace ridgeline

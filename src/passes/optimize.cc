@@ -82,6 +82,7 @@ void Optimize(Graph& graph) {
   RIDGELINE_RUN(MergeAffine);
   RIDGELINE_RUN(FoldScales);
   RIDGELINE_RUN(FoldPads);
+  RIDGELINE_RUN(SinkResizes);
   RIDGELINE_RUN(SplitGroups);
   RIDGELINE_RUN(SinkConcats);
   RIDGELINE_RUN(SplitSparseWindows);

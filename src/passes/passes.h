@@ -60,6 +60,9 @@ void SplitGroups(Graph& graph);
 // Moves a concat of convs' channels past elementwise work, which can then be their tails.
 void SinkConcats(Graph& graph);
 
+// Moves an enlarging resize past the pointwise conv that reads it, perhaps through a concat.
+void SinkResizes(Graph& graph);
+
 // Leaves at most one multiply and one add of each run of them with constants.
 void MergeAffine(Graph& graph);
 

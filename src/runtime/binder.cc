@@ -11,6 +11,7 @@
 #include "base/check.h"
 #include "device/queue.h"
 #include "ops/cost.h"
+#include "ops/elementwise.h"
 #include "ops/evaluate.h"
 #include "runtime/stack_arena.h"
 #include "runtime/step_list.h"
@@ -137,6 +138,18 @@ class Binder final : public BindContext {
   void SetOutputOrder(size_t index, const Axes& order) override {
     Layout& layout = outputs_[index]->layout;
     layout.strides = DenseStrides(layout.shape, order);
+  }
+
+  bool FeedsResult() const override {
+    constexpr size_t kLookAhead = 8;  // Keeps binding linear.
+    ValueId value = instruction_->outputs.front();
+    const std::span rest(instruction_, std::to_address(stage_.instructions.end()));
+    for (const Instruction& later : rest.first(std::min(kLookAhead, rest.size()))) {
+      if (std::ranges::count(later.inputs, value) == 0) continue;
+      if (later.op->As<Elementwise>() == nullptr) return false;
+      value = later.outputs.front();
+    }
+    return std::ranges::count(stage_.outputs, value, &Stage::Output::value) > 0;
   }
 
   size_t ReserveThreadScratch(size_t bytes, int threads) override {

@@ -39,6 +39,12 @@ CONSTANTS = {
     "wide_groups": random(96, 32, 3, 3),
     "wide_bias": random(96),
     "narrow_groups": random(64, 4, 3, 3),
+    "pointwise": random(3, 4, 1, 1),
+    "many_filters": random(9, 4, 1, 1),
+    "joined_pointwise": random(3, 12, 1, 1),
+    "doubling": f32([1, 1, 2, 2]),
+    "halving": f32([1, 1, 0.5, 0.5]),
+    "deepening": f32([1, 3, 2, 2]),
     "gain": random(4),
     "mean": random(4, seed=1),
     "variance": random(4, seed=2) ** 2 + f32(0.1),
@@ -117,6 +123,26 @@ CASES = {
     "wide groups": (
         "c = Conv<group=2>(deep, wide_groups, wide_bias) y = Relu(c)",
         "slice slice conv conv concat",
+    ),
+    "pointwise behind a resize": (
+        'r = Resize<mode="linear">(image, "", doubling) y = Conv(r, pointwise)',
+        "conv resize",
+    ),
+    "resize to fewer pixels": (
+        'r = Resize(image, "", halving) y = Conv(r, pointwise)',
+        "resize conv",
+    ),
+    "resize of few channels": (
+        'r = Resize(image, "", doubling) y = Conv(r, many_filters)',
+        "resize conv",
+    ),
+    "resize of the channels": (
+        'r = Resize(image, "", deepening) y = Conv(r, joined_pointwise)',
+        "resize conv",
+    ),
+    "padded pointwise behind a resize": (
+        'r = Resize(image, "", doubling) y = Conv<pads=[1,0,0,0]>(r, pointwise)',
+        "resize conv",
     ),
     "narrow groups": ("y = Conv<group=16>(deep, narrow_groups)", "conv"),
     "tail behind a concat": (
@@ -242,6 +268,32 @@ def test_ops_that_are_left(name, dynamic):
 @pytest.mark.parametrize("tail", ["y = Gelu(r)", "a = Add(x, r) m = Mul(a, b2) y = Relu(m)"])
 def test_tail_passes_a_reshape(tail, dynamic):
     assert "elementwise" not in optimized_ops(f"{FLAT_GEMM} {tail}", dynamic=dynamic)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("target", ["doubling", '"", s'])
+def test_a_pyramid_convolves_each_level_at_its_own_size(target, dynamic):
+    nodes = f"""p = MaxPool<kernel_shape=[2,2], strides=[2,2]>(image)  s = Shape(image)
+        r = Resize<mode="cubic">(p, "", {target})  j = Concat<axis=1>(image, r, image)
+        c = Conv(j, joined_pointwise)  y = Relu(c)"""
+    ops = [op for op in optimized_ops(nodes, dynamic=dynamic) if op in ("conv", "resize")]
+    assert ops == ["conv", "resize", "conv"]
+
+
+def test_a_pyramid_still_refuses_levels_that_do_not_match():
+    nodes = 'r = Resize(a, "", scales)  j = Concat<axis=1>(r, b)  y = Conv(j, w)'
+    inputs = dict.fromkeys("ab", (f32, [1, 6, "h", "w"]))
+    constants = {"scales": CONSTANTS["doubling"], "w": CONSTANTS["joined_pointwise"]}
+    model = build(nodes, inputs, constants=constants)
+    net = check(model, {"a": random(1, 6, 2, 3), "b": random(1, 6, 4, 6)})
+    with pytest.raises(ridgeline.InvalidError):
+        net.run({"a": random(1, 6, 1, 1), "b": random(1, 6, 1, 1)})
+
+
+@pytest.mark.parametrize("mode", ["reflect", "edge", "wrap"])
+def test_padding_keeps_the_order_of_a_conv(mode):
+    nodes = f'{CONV} p = Pad<mode="{mode}">(c, {{0,0,2,-1, 0,0,1,2}}) y = Conv(p, filters)'
+    assert optimized_ops(nodes) == ["conv", "pad", "conv"]
 
 
 def test_tail_stops_at_a_reshape_that_an_operand_needs():

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <span>
 
 namespace ridgeline::cpu {
 namespace {
@@ -106,15 +107,30 @@ class BlockProgram::Compiler {
                : 0;
   }
 
+  // Whether the step is a ramp of `x` and constants.
+  bool CanGate(const Step& step, const Place& x) const {
+    const auto is_constant = [](const Place& place) {
+      return place.kind == Place::Kind::kConstant;
+    };
+    return step.function == simd_.ramp && step.arguments[0].kind == x.kind &&
+           step.arguments[0].index == x.index &&
+           std::ranges::all_of(std::span(step.arguments).subspan(1), is_constant);
+  }
+
   // Makes the instruction part of the last step, if that is or can become an earlier part of a
   // ramp.
   bool ExtendRamp(const Instruction& instruction) {
     if (ramp_stage_ == 0 || reads_[last_result_] != 1 || last_read_[last_result_] != places_.size())
       return false;
     const int operand = instruction.arguments[instruction.arguments[0] == last_result_ ? 1 : 0];
+    Step& step = program_.steps_.back();
+    if (instruction.function == Function::kMultiply && CanGate(step, places_[operand])) {
+      step.function = simd_.gated_ramp;
+      ramp_stage_ = 0;
+      return true;
+    }
     const size_t stage = StageWith(instruction, operand);
     if (stage <= ramp_stage_) return false;
-    Step& step = program_.steps_.back();
     if (step.function != simd_.ramp) {
       constexpr double kInfinity = std::numeric_limits<double>::infinity();
       constexpr double kNeutral[] = {1, -0.0, -kInfinity, kInfinity};

@@ -15,7 +15,6 @@
 #include "ops/elementwise.h"
 #include "ops/gather_at.h"
 #include "ops/integer_product.h"
-#include "ops/pad.h"
 #include "ops/resize.h"
 #include "ops/with_tail.h"
 
@@ -59,11 +58,6 @@ const char* AttentionLimit(const Node& node) {
 const char* GatherAtLimit(const Node& node) {
   const bool elements = node.op->As<GatherAt>()->addressing.kind == Addressing::Kind::kElements;
   return elements ? nullptr : "it does not gather by tuples";
-}
-
-const char* PadLimit(const Node& node) {
-  return node.op->As<Pad>()->mode == Pad::Mode::kConstant ? nullptr
-                                                          : "it pads only with a constant";
 }
 
 const char* MatMulLimit(const Node& node) {
@@ -153,7 +147,7 @@ const Entry* FindEntry(const Node& node) {
       {"lookup", kAny, ConstantParametersLimit, CompileLookup},
       {"matmul", kAny, MatMulLimit, CompileWithTail<CompileMatMul>},
       {"norm", kFloat32, TailLimit, CompileWithTail<CompileNorm>},
-      {"pad", kAny, PadLimit, CompilePad},
+      {"pad", kAny, NoLimit, CompilePad},
       {"pool", kAny, NoLimit, CompilePool},
       {"quantize", kFloat32, QuantizeLimit, CompileQuantize},
       {"random", kAny, NoLimit, CompileRandom},

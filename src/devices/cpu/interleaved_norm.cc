@@ -1,11 +1,8 @@
 #include "devices/cpu/interleaved_norm.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <utility>
-
-#include "devices/cpu/simd/reduce.h"
 
 namespace ridgeline::cpu {
 namespace {
@@ -13,19 +10,6 @@ namespace {
 // The pixels are taken in bands of about this many elements, which stay in the first cache.
 constexpr int64_t kBandSize = 4096;
 constexpr int64_t kMinBandPixels = 16;
-
-// (input 0 - input 1) times input 2, or else times itself.
-Expression ScaledDifference(bool squared) {
-  Expression expression;
-  const auto input = [&](int number) { return expression.Input(number, DataType::kF32); };
-  const int difference = expression.Apply(Function::kSubtract, std::array{input(0), input(1)});
-  expression.Apply(Function::kMultiply, std::array{difference, squared ? difference : input(2)});
-  return expression;
-}
-
-BlockOperand Rows(const float* data, int64_t row_stride) {
-  return {reinterpret_cast<const std::byte*>(data), row_stride, 1};
-}
 
 }  // namespace
 
@@ -42,34 +26,25 @@ class InterleavedNorm::Bound {
         band_pixels_(std::max(kMinBandPixels, kBandSize / channels_)),
         bands_(CeilDivide(pixels_, band_pixels_)),
         tail_(std::move(tail)),
-        squares_(context, band_pixels_ * channels_, norm.machine_.pool.threads()),
         moments_(context, images_ * bands_ * 2 * channels_) {}
 
   void operator()(const Invocation& invocation) const {
     const Simd& simd = norm_.machine_.simd;
     const auto* in = invocation.Input<float>(0);
     float* moments = moments_.In(invocation);
-    ForEachBand([&](int64_t band, int64_t first, int64_t count, int thread) {
-      float* means = moments + band * 2 * channels_;
-      float* squares = squares_.In(invocation, thread);
-      const float* x = in + first * channels_;
-      const auto average = simd.find_reduce_kernels(Reduction::kMean, DataType::kF32)->each_column;
-      average(x, channels_, count, channels_, means);
-      const BlockOperand operands[] = {Rows(x, channels_), Rows(means, 0)};
-      norm_.square_.Run(operands, squares, channels_, count, channels_);
-      average(squares, channels_, count, channels_, means + channels_);
+    ForEachBand([&](int64_t band, int64_t first, int64_t count) {
+      simd.measure_columns(in + first * channels_, count, channels_,
+                           moments + band * 2 * channels_);
     });
     for (int64_t image = 0; image < images_; ++image) {
       for (int64_t channel = 0; channel < channels_; channel += group_channels_) {
         PoolGroup(moments + image * bands_ * 2 * channels_ + channel);
       }
     }
-    ForEachBand([&](int64_t band, int64_t first, int64_t count, int /*thread*/) {
+    ForEachBand([&](int64_t band, int64_t first, int64_t count) {
       const float* means = moments + (band - band % bands_) * 2 * channels_;
       float* out = invocation.Output<float>() + first * channels_;
-      const BlockOperand operands[] = {Rows(in + first * channels_, channels_), Rows(means, 0),
-                                       Rows(means + channels_, 0)};
-      norm_.normalize_.Run(operands, out, channels_, count, channels_);
+      simd.normalize_columns(in + first * channels_, out, count, channels_, means);
       tail_.Finish(invocation, out, channels_, first, 0, count, channels_);
     });
   }
@@ -79,16 +54,17 @@ class InterleavedNorm::Bound {
     return std::min(band_pixels_, pixels_ - band * band_pixels_);
   }
 
-  // Calls body(band of the batch, its first pixel in the batch, its pixels, thread).
+  // Calls body(band of the batch, its first pixel in the batch, its pixels).
   template <class Body>
   void ForEachBand(const Body& body) const {
     const double cycles = static_cast<double>(band_pixels_ * channels_) / 2;
-    norm_.machine_.ForRanges(images_ * bands_, cycles, [&](int64_t begin, int64_t end, int thread) {
-      for (int64_t band = begin; band < end; ++band) {
-        body(band, band / bands_ * pixels_ + band % bands_ * band_pixels_, PixelsIn(band % bands_),
-             thread);
-      }
-    });
+    norm_.machine_.ForRanges(images_ * bands_, cycles,
+                             [&](int64_t begin, int64_t end, int /*thread*/) {
+                               for (int64_t band = begin; band < end; ++band) {
+                                 body(band, band / bands_ * pixels_ + band % bands_ * band_pixels_,
+                                      PixelsIn(band % bands_));
+                               }
+                             });
   }
 
   // Replaces the first band's moments by the group's mean and normalising factor. The sums are
@@ -121,15 +97,11 @@ class InterleavedNorm::Bound {
   int64_t band_pixels_;
   int64_t bands_;  // Of one image.
   BoundTail tail_;
-  Scratch<float> squares_;
   Scratch<float> moments_;  // [image][band][mean or variance][channel].
 };
 
 InterleavedNorm::InterleavedNorm(const Machine& machine, Norm op)
-    : machine_(machine),
-      op_(std::move(op)),
-      square_(ScaledDifference(true), machine.simd),
-      normalize_(ScaledDifference(false), machine.simd) {}
+    : machine_(machine), op_(std::move(op)) {}
 
 std::optional<HeadKernel::Arrangement> InterleavedNorm::Match(const Layout& input) const {
   // The input is [images, groups, pixel axes...], or has the channels of a group after the groups.

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <optional>
 
-#include "devices/cpu/block_program.h"
 #include "devices/cpu/machine.h"
 #include "devices/cpu/tail.h"
 #include "ops/norm.h"
@@ -27,8 +26,6 @@ class InterleavedNorm {
 
   const Machine& machine_;
   Norm op_;
-  BlockProgram square_;     // (x - mean)^2.
-  BlockProgram normalize_;  // (x - mean) * factor.
 };
 
 }  // namespace ridgeline::cpu

@@ -33,7 +33,7 @@ class NormKernel final : public HeadKernel {
     const int64_t columns = ElementCount(std::span(shape).last(op_.axis_count));
     const int64_t rows = ElementCount(shape) / columns;
     const int64_t band = CeilDivide(kBandSize, columns);
-    const double cycles = 50 + static_cast<double>(columns) / 2;
+    const double cycles = 15 + static_cast<double>(columns) / 2;
     machine_.OfferBands(context, rows, cycles).ReadByRows(0);
     return [=, this, tail = std::move(tail)](const Invocation& invocation) {
       const auto* in = invocation.Input<float>(0);
@@ -41,10 +41,8 @@ class NormKernel final : public HeadKernel {
       machine_.ForRows(invocation, rows, cycles, [&](int64_t begin, int64_t end, int /*thread*/) {
         for (int64_t first = begin; first < end; first += band) {
           const int64_t count = std::min(band, end - first);
-          for (int64_t row = first; row < first + count; ++row) {
-            machine_.simd.normalize_row(in + row * columns, out + row * columns, columns,
-                                        static_cast<float>(op_.epsilon), op_.centered);
-          }
+          machine_.simd.normalize_rows(in + first * columns, out + first * columns, count, columns,
+                                       static_cast<float>(op_.epsilon), op_.centered);
           tail.Finish(invocation, out + first * columns, columns, first, 0, count, columns);
         }
       });

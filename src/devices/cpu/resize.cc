@@ -119,7 +119,10 @@ std::vector<std::pair<StridedCopy, int64_t>> OutsideSlabs(const std::vector<Resi
 // grow.
 BoundKernel BindResize(const Machine& machine, const Resize& op, size_t /*input_count*/,
                        BindContext& context) {
-  const Axes order = MemoryOrder(context.Input(Resize::kX));
+  const Layout given = context.Input(Resize::kX);
+  // Where the order must change, it does so while the tensor is small.
+  const bool reorders = context.Output(0).size() >= 2 * given.size() && context.FeedsResult();
+  const Axes order = reorders ? RowMajorOrder(given.rank()) : MemoryOrder(given);
   const Layout input = context.RequireOrder(Resize::kX, order);
   context.SetOutputOrder(0, order);
   const Shape target = Permute(context.Output(0).shape, order);

@@ -132,6 +132,11 @@ HWY_INLINE Vector Ramp(Vector x, Vector scale, Vector shift, Vector low, Vector 
   return AtMost(AtLeast(hn::Add(Unfused(hn::Mul(x, scale)), shift), low), high);
 }
 
+HWY_INLINE Vector GatedRamp(Vector x, Vector scale, Vector shift, Vector low, Vector high) {
+  return hn::Mul(x, Ramp(x, scale, shift, low, high));
+}
+
+constexpr BlockFunction kGatedRamp = Block<GatedRamp, Vector, Uniform, Uniform, Uniform, Uniform>;
 constexpr BlockFunction kRamp = Block<Ramp, Vector, Vector, Vector, Uniform, Uniform>;
 
 BlockFunction FindBlockFunction(Function function) {
@@ -195,4 +200,5 @@ template <>
 void ridgeline::cpu::AddElementwiseKernels<HWY_TARGET>(Simd& simd) {
   simd.find_block_function = HWY_NAMESPACE::FindBlockFunction;
   simd.ramp = HWY_NAMESPACE::kRamp;
+  simd.gated_ramp = HWY_NAMESPACE::kGatedRamp;
 }

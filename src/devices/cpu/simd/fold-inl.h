@@ -74,10 +74,10 @@ HWY_INLINE Vector ReduceEach(const Vector* vectors, [[maybe_unused]] const Combi
   return vectors[0];
 }
 
-// Combines transform(vector) over a row. Four chains hide the latency, and chunks keep the rounding
-// error of a long sum small.
-template <class Combine, class T, class Transform = Unchanged>
-HWY_INLINE T Fold(const T* in, int64_t count, const Transform& transform = {}) {
+// Combines transform(vector) over a row, lane by lane. Four chains hide the latency, and chunks
+// keep the rounding error of a long sum small.
+template <class Combine, class T, class Transform>
+HWY_INLINE VectorOf<T> FoldLanes(const T* in, int64_t count, const Transform& transform) {
   constexpr int64_t kStep = kLanesOf<T>;
   constexpr int64_t kChunk = 256 * kStep;
   const hn::ScalableTag<T> tag;
@@ -101,7 +101,12 @@ HWY_INLINE T Fold(const T* in, int64_t count, const Transform& transform = {}) {
     const VectorOf<T> rest = transform(Read(in + i, count - i));
     total = combine(total, hn::IfThenElse(hn::FirstN(tag, count - i), rest, identity));
   }
-  return Across<Combine>(tag, total);
+  return total;
+}
+
+template <class Combine, class T, class Transform = Unchanged>
+HWY_INLINE T Fold(const T* in, int64_t count, const Transform& transform = {}) {
+  return Across<Combine>(hn::ScalableTag<T>(), FoldLanes<Combine>(in, count, transform));
 }
 
 }  // namespace ridgeline::cpu::HWY_NAMESPACE

@@ -12,11 +12,6 @@ HWY_BEFORE_NAMESPACE();
 namespace ridgeline::cpu::HWY_NAMESPACE {
 namespace {
 
-template <class Transform>
-HWY_INLINE Vector Mean(const float* in, int64_t count, const Transform& transform) {
-  return Splat(Fold<Summing>(in, count, transform) / static_cast<float>(count));
-}
-
 // A maximum that may drop a NaN: its own exponential still spoils the sum.
 struct Peaking : Maximizing {
   template <class V>
@@ -151,20 +146,90 @@ void SoftmaxColumns(const float* in, float* out, int64_t row_stride, int64_t row
   }
 }
 
-void NormalizeRow(const float* in, float* out, int64_t count, float epsilon, bool centered) {
-  // About the first element, the mean of a flat row is exact. A tiny epsilon would magnify its
-  // error.
-  const Vector origin = Splat(*in);
-  const auto shifted = [&](Vector x)
-                           HWY_ATTR RIDGELINE_INLINE_LAMBDA { return hn::Sub(x, origin); };
-  const Vector mean = centered ? hn::Add(origin, Mean(in, count, shifted)) : Zeros();
-  const Vector variance = Mean(in, count, [&](Vector x) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
-    return hn::Mul(hn::Sub(x, mean), hn::Sub(x, mean));
+// Lane i of the result is the mean of transform(a vector of row i, i). The rows share the last
+// steps of their sums, for which a short row would otherwise wait.
+template <class Transform>
+HWY_INLINE Vector MeanOfEach(const float* in, int64_t rows, int64_t columns,
+                             const Transform& transform) {
+  Vector sums[kLanes];
+  for (int64_t row = 0; row < rows; ++row, in += columns) {
+    sums[row] = FoldLanes<Summing>(
+        in, columns, [&](Vector x) HWY_ATTR RIDGELINE_INLINE_LAMBDA { return transform(x, row); });
+  }
+  for (int64_t row = rows; row < kLanes; ++row) sums[row] = Zeros();
+  return hn::Div(ReduceEach(sums, Summing()), Splat(static_cast<float>(columns)));
+}
+
+void NormalizeRows(const float* in, float* out, int64_t rows, int64_t columns, float epsilon,
+                   bool centered) {
+  for (; rows > 0; rows -= kLanes) {
+    const int64_t count = std::min(kLanes, rows);
+    HWY_ALIGN float means[kLanes] = {};
+    HWY_ALIGN float factors[kLanes];
+    if (centered) {
+      // About the first element, the mean of a flat row is exact. A tiny epsilon would magnify its
+      // error.
+      const auto shifted = [&](Vector x, int64_t row) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+        return hn::Sub(x, Splat(in[row * columns]));
+      };
+      Write(MeanOfEach(in, count, columns, shifted), means);
+      for (int64_t row = 0; row < count; ++row) means[row] += in[row * columns];
+    }
+    const auto squared = [&](Vector x, int64_t row) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+      const Vector difference = hn::Sub(x, Splat(means[row]));
+      return hn::Mul(difference, difference);
+    };
+    const Vector variances = MeanOfEach(in, count, columns, squared);
+    Write(hn::Div(Splat(1), hn::Sqrt(hn::Add(variances, Splat(epsilon)))), factors);
+    for (int64_t row = 0; row < count; ++row, in += columns, out += columns) {
+      const Vector mean = Splat(means[row]);
+      const Vector factor = Splat(factors[row]);
+      ForEachVector(columns, [&](int64_t i, auto lanes) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+        Write(hn::Mul(hn::Sub(Read(in + i, lanes), mean), factor), out + i, lanes);
+      });
+    }
+  }
+}
+
+// The mean of transform(a vector of each row). Four chains hide the latency.
+template <class Count, class Transform>
+HWY_INLINE Vector MeanDown(const float* in, int64_t rows, int64_t stride, Count lanes,
+                           const Transform& transform) {
+  Vector chains[4] = {Zeros(), Zeros(), Zeros(), Zeros()};
+  int64_t row = 0;
+  for (; row + 4 <= rows; row += 4) {
+    RIDGELINE_UNROLL
+    for (int i = 0; i < 4; ++i)
+      chains[i] = hn::Add(chains[i], transform(Read(in + (row + i) * stride, lanes)));
+  }
+  for (; row < rows; ++row)
+    chains[0] = hn::Add(chains[0], transform(Read(in + row * stride, lanes)));
+  return hn::Div(hn::Add(hn::Add(chains[0], chains[1]), hn::Add(chains[2], chains[3])),
+                 Splat(static_cast<float>(rows)));
+}
+
+void MeasureColumns(const float* in, int64_t rows, int64_t columns, float* moments) {
+  ForEachVector(columns, [&](int64_t i, auto lanes) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+    const Vector origin = Read(in + i, lanes);
+    const auto shifted = [&](Vector x)
+                             HWY_ATTR RIDGELINE_INLINE_LAMBDA { return hn::Sub(x, origin); };
+    const Vector mean = hn::Add(origin, MeanDown(in + i, rows, columns, lanes, shifted));
+    const auto squared = [&](Vector x) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+      return hn::Mul(hn::Sub(x, mean), hn::Sub(x, mean));
+    };
+    Write(mean, moments + i, lanes);
+    Write(MeanDown(in + i, rows, columns, lanes, squared), moments + columns + i, lanes);
   });
-  const Vector factor = hn::Div(Splat(1), hn::Sqrt(hn::Add(variance, Splat(epsilon))));
-  ForEachVector(count, [&](int64_t i, auto lanes) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
-    Write(hn::Mul(hn::Sub(Read(in + i, lanes), mean), factor), out + i, lanes);
-  });
+}
+
+void NormalizeColumns(const float* in, float* out, int64_t rows, int64_t columns,
+                      const float* terms) {
+  for (int64_t row = 0; row < rows; ++row, in += columns, out += columns) {
+    ForEachVector(columns, [&](int64_t i, auto lanes) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
+      const Vector difference = hn::Sub(Read(in + i, lanes), Read(terms + i, lanes));
+      Write(hn::Mul(difference, Read(terms + columns + i, lanes)), out + i, lanes);
+    });
+  }
 }
 
 void MixRows(const float* in, const int64_t* rows, const float* weights, int64_t taps,
@@ -213,7 +278,9 @@ template <>
 void ridgeline::cpu::AddRowKernels<HWY_TARGET>(Simd& simd) {
   simd.softmax_rows = HWY_NAMESPACE::SoftmaxRows;
   simd.softmax_columns = HWY_NAMESPACE::SoftmaxColumns;
-  simd.normalize_row = HWY_NAMESPACE::NormalizeRow;
+  simd.normalize_rows = HWY_NAMESPACE::NormalizeRows;
+  simd.measure_columns = HWY_NAMESPACE::MeasureColumns;
+  simd.normalize_columns = HWY_NAMESPACE::NormalizeColumns;
   simd.mix_lanes = HWY_NAMESPACE::MixLanes;
   simd.mix_rows = HWY_NAMESPACE::MixRows;
 }

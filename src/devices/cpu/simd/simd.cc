@@ -49,7 +49,7 @@ Simd TableFor(std::string_view name) {
   if constexpr (HasSpeedup("cast_loops")) AddCastKernels<kTarget>(simd);
   if constexpr (kBalances) AddBalanceKernels<kTarget>(simd);
   if constexpr (HasAny("softmax", "log_softmax", "norm", "resize")) AddRowKernels<kTarget>(simd);
-  if constexpr (kBalances || HasAny("reduce", "argmax", "argmin", "norm", "attention"))
+  if constexpr (kBalances || HasAny("reduce", "argmax", "argmin", "attention"))
     AddReduceKernels<kTarget>(simd);
   if constexpr (HasAny("algebra")) AddAlgebraKernels<kTarget>(simd);
   if constexpr (HasAny("attention")) AddAttentionKernels<kTarget>(simd);

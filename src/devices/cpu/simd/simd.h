@@ -192,13 +192,21 @@ struct Simd {
   // clamp(x * scale + shift, low, high) of those five float32 arguments, rounded as the separate
   // functions would. The bounds are single numbers.
   BlockFunction ramp;
+  // That times x, as in hard swish. All but x are single numbers.
+  BlockFunction gated_ramp;
 
   // Softmax or its logarithm, of each row of a dense matrix, or of each column where `in` and `out`
   // share a row stride. `out` may be `in`, here and in the next.
   void (*softmax_rows)(const float* in, float* out, int64_t rows, int64_t columns, bool logarithm);
   void (*softmax_columns)(const float* in, float* out, int64_t row_stride, int64_t rows,
                           int64_t columns, bool logarithm);
-  void (*normalize_row)(const float* in, float* out, int64_t count, float epsilon, bool centered);
+  void (*normalize_rows)(const float* in, float* out, int64_t rows, int64_t columns, float epsilon,
+                         bool centered);
+  // Writes a row of the means of a dense matrix's columns, and then a row of their variances.
+  void (*measure_columns)(const float* in, int64_t rows, int64_t columns, float* moments);
+  // Subtracts the first row of `terms` from each row, and multiplies by the second.
+  void (*normalize_columns)(const float* in, float* out, int64_t rows, int64_t columns,
+                            const float* terms);
   // The sum, maximum or minimum of at least one element. See also find_reduce_kernels.
   float (*reduce_row)(Reduce::Kind kind, const float* in, int64_t count);
   // out[o][c] = sum over t of weights[o][t] * in[rows[o][t]][c].

@@ -53,6 +53,14 @@ class Tile {
     const int64_t stride = step * row.pixel_stride;
     const auto width = static_cast<uint64_t>(row.x.input);
     const float* from = input + column * row.pixel_stride;
+    if (kPitch == 1 && stride == 1) {
+      RIDGELINE_UNROLL
+      for (int i = 0; i < kColumns; i += kLanes) Write(Zeros(), staged + i);
+      const int64_t end = std::min<int64_t>(kColumns, row.x.input - column);
+      for (int64_t i = std::max<int64_t>(-column, 0); i < end; i += kLanes)
+        Write(Read(from + i, std::min(kLanes, end - i)), staged + i);
+      return;
+    }
     if (kPitch == 1 || count < kLanes) {
       for (int i = 0; i < kColumns; ++i, from += stride, column += step) {
         const bool inside = static_cast<uint64_t>(column) < width;
