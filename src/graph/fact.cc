@@ -65,4 +65,16 @@ std::string Fact::ToString() const {
   return std::string(NameOf(type)) + (shape ? ridgeline::ToString(*shape) : "[...]");
 }
 
+std::string KeyOfConstant(const Tensor& constant) {
+  constexpr size_t kMaxComparedBytes = 512;
+  const std::string form = std::string(NameOf(constant.type())) + ToString(constant.shape());
+  if (constant.layout().bytes() > kMaxComparedBytes) {
+    return fmt::format("{}{}{};", form, ToString(constant.strides()),
+                       static_cast<const void*>(constant.raw_data()));
+  }
+  const Tensor dense = constant.Contiguous();
+  const auto* bytes = reinterpret_cast<const char*>(dense.raw_data());
+  return form + std::string(bytes, bytes + dense.layout().bytes());
+}
+
 }  // namespace ridgeline

@@ -41,4 +41,7 @@ struct Fact {
   std::string ToString() const;
 };
 
+// Equal only for equal tensors, while both live. Small ones go by their bytes, others by address.
+std::string KeyOfConstant(const Tensor& constant);
+
 }  // namespace ridgeline

@@ -8,17 +8,9 @@
 namespace ridgeline {
 namespace {
 
-// Constants up to this size are compared by their bytes, and larger ones by identity.
-constexpr size_t kMaxComparedBytes = 512;
-
 std::string KeyOf(const Value* input) {
-  const Tensor& constant = input->fact.constant;
-  if (!constant.defined() || constant.layout().bytes() > kMaxComparedBytes) {
-    return fmt::format("{};", static_cast<const void*>(input));
-  }
-  const Tensor dense = constant.Contiguous();
-  const auto* bytes = reinterpret_cast<const char*>(dense.raw_data());
-  return input->fact.ToString() + std::string(bytes, bytes + dense.layout().bytes());
+  return input->fact.is_constant() ? KeyOfConstant(input->fact.constant)
+                                   : fmt::format("{};", static_cast<const void*>(input));
 }
 
 }  // namespace

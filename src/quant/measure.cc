@@ -13,13 +13,18 @@ void Agreement::Add(const Tensor& exact, const Tensor& rounded) {
     return x.type() == DataType::kF32 ? x : Converted(x, DataType::kF32);
   };
   const Tensor sides[] = {as_floats(exact), as_floats(rounded)};
+  const float* wanted = sides[0].data<float>();
   const float* actual = sides[1].data<float>();
-  for (const double value : std::span(sides[0].data<float>(), exact.size())) {
+  double signal = 0;
+  double noise = 0;
+  for (const double value : std::span(wanted, exact.size())) {
     const double error = *actual++ - value;
     if (!(std::abs(value) < 0x1p100)) continue;
-    signal_ += value * value;
-    noise_ += std::isnan(error) ? HUGE_VAL : error * error;
+    signal += value * value;
+    noise += error * error;
   }
+  signal_ += signal;
+  noise_ += std::isnan(noise) ? HUGE_VAL : noise;
 }
 
 double Agreement::Snr() const { return noise_ == 0 ? HUGE_VAL : 10 * std::log10(signal_ / noise_); }

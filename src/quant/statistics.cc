@@ -13,14 +13,6 @@ constexpr int64_t kMaxChannels = 16384;
 
 bool IsUsual(float x) { return std::abs(x) < 0x1p100F; }
 
-// Calls visit(index along the axis, place in the row's slab, x) for each element of `slab`.
-template <class Visit>
-void ForEachElement(const float* slab, int64_t length, int64_t inner, const Visit& visit) {
-  for (int64_t index = 0; index < length; ++index) {
-    for (int64_t place = 0; place < inner; ++place) visit(index, place, *slab++);
-  }
-}
-
 }  // namespace
 
 Statistics::Statistics(const Fact& fact, int64_t axis) : axis_(axis) {
@@ -56,28 +48,49 @@ void Statistics::Add(const Tensor& x) {
   std::vector<float> peaks(sums_.size());
   std::vector<double> squares(inner);
   double most_squares = 0;
+  // In locals, and channel by channel, so that no sum waits for memory.
+  float low = 0;
+  float high = 0;
+  float low_unmasked = 0;
   for (size_t start = 0; start < values.size(); start += length * inner) {
     std::ranges::fill(squares, 0);
-    ForEachElement(&values[start], length, inner, [&](int64_t index, int64_t place, float value) {
-      if (!IsUsual(value)) return void(extreme = true);
-      peaks[index * step] = std::max(peaks[index * step], std::abs(value));
-      sums_[index * step] += value;
-      squares[place] += double{value} * value;
-      if (value > greatest) greatest = value;
-      if (value < least) least = value;
-      if (value < least_unmasked && value > kMaskLevel) least_unmasked = value;
-    });
+    for (int64_t index = 0; index < length; ++index) {
+      const float* run = &values[start + index * inner];
+      float peak = peaks[index * step];
+      double sum = 0;
+      for (int64_t place = 0; place < inner; ++place) {
+        const float value = run[place];
+        if (!IsUsual(value)) {
+          extreme = true;
+          continue;
+        }
+        peak = std::max(peak, std::abs(value));
+        sum += value;
+        squares[place] += double{value} * value;
+        high = std::max(high, value);
+        low = std::min(low, value);
+        if (value < low_unmasked && value > kMaskLevel) low_unmasked = value;
+      }
+      peaks[index * step] = peak;
+      sums_[index * step] += sum;
+    }
     for (const double row : squares) squares_ += row;
     most_squares = std::max(most_squares, std::ranges::max(squares));
   }
+  least = std::min<double>(least, low);
+  greatest = std::max<double>(greatest, high);
+  least_unmasked = std::min<double>(least_unmasked, low_unmasked);
   RaisePeaks(peaks);
   std::vector<int> tops;
   for (const double peak : peaks_.values) tops.push_back(ClassOf(static_cast<float>(peak)));
   for (size_t start = 0; start < values.size(); start += length * inner) {
-    ForEachElement(&values[start], length, inner, [&](int64_t index, int64_t, float value) {
-      const int below = tops[index * step] - ClassOf(std::abs(value));
-      if (IsUsual(value)) ++counts_[index * step][std::min(below, kClasses - 1)];
-    });
+    for (int64_t index = 0; index < length; ++index) {
+      const int top = tops[index * step];
+      Counts& counts = counts_[index * step];
+      for (const float value : values.subspan(start + index * inner, inner)) {
+        if (IsUsual(value)) ++counts[std::min(top - ClassOf(std::abs(value)), kClasses - 1)];
+      }
+    }
   }
   const double peak = std::ranges::max(peaks);
   peak_moments_ = {peak_moments_[0] + peak, peak_moments_[1] + peak * peak};

@@ -35,6 +35,22 @@ size_t ConstantBytes(const Node& node) {
   return bytes;
 }
 
+// Nodes with the same key can share a kernel, and so its packed weights, as the layers of ALBERT or
+// of an unrolled loop do. It is empty where there is little to gain.
+std::string KernelKey(const Node& node, const Site& site) {
+  constexpr size_t kLeastBytes = 4096;
+  if (site.device == nullptr || ConstantBytes(node) < kLeastBytes) return {};
+  const std::string attributes = node.op->Attributes();
+  std::string key =
+      fmt::format("{} {} {} {} {}", static_cast<const void*>(site.device),
+                  static_cast<int>(site.precision), node.op->Name(), attributes.size(), attributes);
+  for (const Value* input : node.inputs) {
+    key += input->fact.is_constant() ? "=" + KeyOfConstant(input->fact.constant)
+                                     : input->fact.ToString();
+  }
+  return key;
+}
+
 class Compiler {
  public:
   explicit Compiler(const WeightTransfer& transfer) : transfer_(transfer) {}
@@ -44,7 +60,7 @@ class Compiler {
     std::vector<Job> jobs;
     for (const Node& node : graph.nodes()) {
       const Site& site = sites[jobs.size()];
-      jobs.push_back({&node, &site, jobs.size(), ConstantBytes(node)});
+      jobs.push_back({&node, &site, jobs.size(), ConstantBytes(node), KernelKey(node, site)});
       program_.instructions.push_back({site.role, node.op, nullptr, Number(node.inputs),
                                        Number(node.outputs), node.Describe(),
                                        DescribePlacement(node, site)});
@@ -69,6 +85,7 @@ class Compiler {
     const Site* site;
     size_t instruction;
     size_t constant_bytes;
+    std::string key;
   };
 
   // Where a value's elements come from.
@@ -112,7 +129,10 @@ class Compiler {
     Instruction& instruction = program_.instructions[job.instruction];
     try {
       if (job.site->device != nullptr) {
-        instruction.kernel = job.site->device->Compile(*job.node, job.site->precision);
+        std::shared_ptr<const Kernel>& kernel =
+            job.key.empty() ? instruction.kernel : kernels_[job.key];
+        if (kernel == nullptr) kernel = job.site->device->Compile(*job.node, job.site->precision);
+        instruction.kernel = kernel;
         instruction.packed = instruction.kernel->Packed();
         instruction.placement.kernel = instruction.kernel->Name();
       }
@@ -154,6 +174,7 @@ class Compiler {
   Program program_;
   std::unordered_map<const Value*, ValueId> ids_;
   std::vector<std::optional<Source>> sources_;  // By ValueId.
+  std::unordered_map<std::string, std::shared_ptr<const Kernel>> kernels_;
   size_t unreleased_bytes_ = 0;
 };
 

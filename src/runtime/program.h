@@ -35,7 +35,7 @@ struct Label {
 struct Instruction {
   Role role;
   std::shared_ptr<const Op> op;
-  std::unique_ptr<Kernel> kernel;  // For Role::kKernel.
+  std::shared_ptr<const Kernel> kernel;  // For Role::kKernel.
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   std::string description;  // For messages.

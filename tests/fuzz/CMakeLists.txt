@@ -1,4 +1,4 @@
-add_library(fuzz_targets OBJECT targets.cc fuzzer.cc)
+add_library(fuzz_targets OBJECT targets.cc fuzzer.cc mutate_message.cc)
 target_include_directories(fuzz_targets PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(fuzz_targets PUBLIC ridgeline::static fmt::fmt)
 if(NOT RIDGELINE_SANITIZE)

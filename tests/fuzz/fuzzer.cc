@@ -5,11 +5,21 @@
 #include <cstdlib>
 #include <new>
 
+#include "mutate_message.h"
 #include "targets.h"
 
 // A few bytes can rightly ask for any amount of memory and of work on it, so large blocks are
 // refused.
 constexpr size_t kMostBytes = size_t{8} << 20;
+
+namespace {
+
+std::string_view Target() {
+  static const char* const kTarget = std::getenv("RIDGELINE_FUZZ_TARGET");
+  return kTarget != nullptr ? kTarget : "onnx";
+}
+
+}  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): the linker and libFuzzer choose these names.
 extern "C" {
@@ -28,10 +38,17 @@ void* __wrap__Znwm(size_t bytes) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  static const char* const kTarget = std::getenv("RIDGELINE_FUZZ_TARGET");
-  ridgeline::fuzz::Feed(kTarget != nullptr ? kTarget : "onnx",
-                        {reinterpret_cast<const char*>(data), size});
+  ridgeline::fuzz::Feed(Target(), {reinterpret_cast<const char*>(data), size});
   return 0;
+}
+
+size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t most);
+
+size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t most, unsigned seed) {
+  if (Target() != "onnx" || seed % 4 == 0) return LLVMFuzzerMutate(data, size, most);
+  std::minstd_rand random(seed);
+  auto* bytes = reinterpret_cast<char*>(data);
+  return ridgeline::fuzz::MutateMessage({bytes, size}, random).copy(bytes, most);
 }
 }
 // NOLINTEND(readability-identifier-naming)

@@ -15,8 +15,8 @@ import numpy as np
 import onnx
 import pytest
 
+import command
 import ridgeline
-from command import save
 from graphs import CONFIGURATIONS, assert_same, build, check, load, random, run_onnx_runtime
 
 IMAGE = random(2, 4, 6, 5)
@@ -387,7 +387,7 @@ def test_a_large_result_reuses_its_pages():
 def test_loading_peaks_near_one_copy_of_the_weights(tmp_path):
     weights = {f"w{i}": np.full((1024, 1024), i, np.float32) for i in range(32)}
     nodes = " ".join(f"h{i + 1} = MatMul(h{i}, w{i})" for i in range(32))
-    path = save(build(nodes, {"h0": random(1, 1024)}, ["h32"], constants=weights), tmp_path)
+    path = command.save(build(nodes, {"h0": random(1, 1024)}, ["h32"], constants=weights), tmp_path)
     script = """if True:
         import re, sys, ridgeline
         peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
@@ -442,3 +442,17 @@ def test_a_bad_thread_count_in_the_environment(value, monkeypatch):
     monkeypatch.setenv("RIDGELINE_THREADS", value)
     with pytest.raises(ridgeline.InvalidError, match=f"RIDGELINE_THREADS.*'{value}'"):
         load(layers())
+
+
+def test_layers_that_share_weights_pack_them_once(tmp_path):
+    feeds = {"x0": random(3, 1024)}
+    constants = {"w": random(1024, 1024) / 32, "other": random(1024, 1024, seed=1) / 32}
+    constants |= {"b": random(1024), "c": random(1024, seed=1)}
+    steps = ["w, b"] * 60 + ["w, c", "other, b"]
+    nodes = " ".join(
+        f"h{i} = Gemm<transB=1>(x{i}, {step}) x{i + 1} = Tanh(h{i})" for i, step in enumerate(steps)
+    )
+    model = build(nodes, feeds, ["x62"], constants=constants)
+    check(model, feeds)
+    report = command.report("bench", command.save(model, tmp_path), "--runs", 1)
+    assert report["peak_memory_bytes"] < 100 << 20
