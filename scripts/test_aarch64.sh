@@ -10,9 +10,14 @@ shift
 # Debian's packages are only unpacked, so none of their code runs.
 [ -d "$root" ] || mmdebstrap -q --variant=extract --arch=arm64 \
   --include="$PACKAGES libgtest-dev libpython3-dev python3" bookworm "$root"
-.venv/bin/pip install --disable-pip-version-check -q --upgrade --target "$folder/packages" \
+[ -d "$folder/packages" ] || .venv/bin/pip install --disable-pip-version-check -q --target "$folder/packages" \
   --python-version 3.11 --only-binary :all: --platform manylinux_2_28_aarch64 \
   --platform manylinux2014_aarch64 -c requirements/test.txt hypothesis nanobind onnx onnxruntime pytest
+
+# ONNX Runtime, the tests' oracle, crashes on the host's description of its processors.
+mkdir -p "$root/proc"
+printf 'processor: %d\nCPU implementer: 0x41\nCPU architecture: 8\nCPU part: 0xd0c\n\n' \
+  $(seq 0 $(($(nproc --all) - 1))) >"$root/proc/cpuinfo"
 
 cat >"$folder/python3" <<END
 #!/bin/sh
