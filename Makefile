@@ -61,7 +61,8 @@ test-sanitized: sanitized
 test-aarch64: test-environment
 	@$(INSTALL) g++-aarch64-linux-gnu mmdebstrap qemu-user
 	PACKAGES="$(LIBRARY_PACKAGES)" scripts/test_aarch64.sh $(BUILD)/aarch64 \
-		$(patsubst %,tests/python/test_%.py,$(KERNEL_TESTS)) $(ARGS)
+		$(patsubst %,tests/python/test_%.py,$(KERNEL_TESTS)) -k 'not (opencl or device_tensors or command)' \
+		tests/python/test_bundles.py::test_stored_bundles_give_the_same_results $(ARGS)
 
 sanitized:
 	@$(INSTALL) $(BUILD_PACKAGES) clang libclang-rt-dev libgtest-dev

@@ -71,10 +71,12 @@ void Optimize(Graph& graph) {
   RIDGELINE_RUN(UseIntegers);
   RIDGELINE_RUN(RecognizeRotations);
   Canonicalize(graph);
+  RIDGELINE_RUN(JoinWindows);
   RIDGELINE_RUN(FuseAttention);
   RIDGELINE_RUN(RestoreGroupNorm);
 
   RIDGELINE_RUN(FoldLookups);
+  RIDGELINE_RUN(ScatterRows);
   RIDGELINE_RUN(SinkViews);
   FoldConstants(graph);
   RIDGELINE_RUN(RemoveIdentities);

@@ -45,6 +45,12 @@ void RecognizeSoftmax(Graph& graph);
 // Rotary position embedding becomes views and one elementwise step.
 void RecognizeRotations(Graph& graph);
 
+// Adds Swin's masks to the scores without the reshapes around them.
+void JoinWindows(Graph& graph);
+
+// Makes a scatter of elements whose indices are the same across each row a scatter of rows.
+void ScatterRows(Graph& graph);
+
 // Matmul, scale and masks, softmax, matmul become one Attention.
 void FuseAttention(Graph& graph);
 

@@ -123,7 +123,7 @@ def test_square_depthwise_conv(kernel, stride, channels):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_thin_conv(seed):
     generator = np.random.default_rng(seed)
-    rank = pick(generator, (1, 2, 2))
+    rank = pick(generator, (1, 2, 2, 3))
     sizes, outputs, kernel, window = random_window(generator, rank, (2, 3, 3, 3, 5))
     grouped = [(9, 4, 4), (5, 8, 8), (3, 16, 16), (7, 1, 2), (11, 2, 3), (4, 3, 2), (2, 3, 12)]
     single = [(1, 1, 5), (1, 3, 16), (1, 3, 7), (1, 16, 16), (1, 37, 13)]

@@ -296,6 +296,48 @@ def test_padding_keeps_the_order_of_a_conv(mode):
     assert optimized_ops(nodes) == ["conv", "pad", "conv"]
 
 
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("mask", [(1, 3, 1, 5, 5), (3, 2, 1, 5), (5,)])
+def test_shifted_windows_fuse(mask, dynamic):
+    feeds = {name: random(6, 2, 5, 4, seed=seed) for seed, name in enumerate("qkv")}
+    nodes = f"""{PRODUCT}  split = Reshape(p, windows)  once = Add(split, mask)
+        twice = Add(once, mask)  s = Reshape(twice, back)  {WEIGH}"""
+    constants = {"windows": [-1, 3, 2, 5, 5], "back": [-1, 2, 5, 5], "mask": random(*mask)}
+    inputs = dict.fromkeys(feeds, (f32, ["n", 2, 5, 4])) if dynamic else feeds
+    ops = [node.op for node in check(build(nodes, inputs, constants=constants), feeds).placement()]
+    assert ops[-1] == "attention"
+
+
+@pytest.mark.parametrize("reduction", ["none", "add", "max"])
+@pytest.mark.parametrize(("shape", "axis"), [((3, 1), 0), ((1, 1), 0), ((1, 4), 0), ((3, 1), 1)])
+def test_scatter_with_repeated_indices(shape, axis, reduction):
+    places = np.array([-1, 2, 0, 1])[: np.prod(shape)].reshape(shape)
+    feeds = {"x": random(5, 4), "places": places, "updates": random(3, 4, seed=1)}
+    nodes = f"""s = Shape(updates)  i = Expand(places, s)
+        y = ScatterElements<axis={axis}, reduction="{reduction}">(x, i, updates)"""
+    net = check(build(nodes, feeds), feeds)
+    assert ("slice" in [node.op for node in net.placement()]) == (shape[1] == 1 and axis == 0)
+    with pytest.raises(ridgeline.InvalidError, match="range"):
+        net.run(feeds | {"places": places + 9})
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "s = Sigmoid(other) h = Tanh(x) p = PRelu(h, s) y = Add(p, h)",
+        "h = Mul(x, b) l = LeakyRelu(h) m = Mul(l, b2) y = LeakyRelu<alpha=3.0>(m)",
+        "n = Less(x, zero) s = Exp(other) m = Mul(x, s) t = Tanh(other) e = Neg(t)"
+        " u = Where(n, m, x) y = Add(u, e)",
+        "n = Less(x, half) m = Mul(x, b) y = Where(n, m, x)",
+        "n = Less(x, zero) m = Mul(x, b) u = Where(n, m, x) y = Add(u, m)",
+        "h = Tanh(x) g = HardSigmoid(h) m = Mul(g, h) y = Add(m, h)",
+        "h = Tanh(x) g = HardSigmoid(h) y = Mul(g, x)",
+    ],
+)
+def test_leaks_and_gates_and_their_near_misses(nodes):
+    assert set(optimized_ops(nodes)) == {"elementwise"}
+
+
 def test_tail_stops_at_a_reshape_that_an_operand_needs():
     assert "elementwise" in optimized_ops(f"{FLAT_GEMM} y = Add(r, by_token)")
 

@@ -185,7 +185,9 @@ class InPlaceAttention {
 
   static bool Suits(const AttentionOperands& operands) {
     const int64_t queries = operands.queries();
-    return (queries == 1 || queries * operands.sharing_heads() <= kMaxRows) &&
+    // The lanes run along the depth, so a shallow head leaves most of them idle.
+    const int64_t most_rows = std::min(kMaxRows, operands.depth());
+    return (queries == 1 || queries * operands.sharing_heads() <= most_rows) &&
            operands.HasDenseKeysAndValues();
   }
 
@@ -243,9 +245,13 @@ class InPlaceAttention {
                             count * queries, range.size()};
     const float* query_rows[kMaxRows];
     float* out_rows[kMaxRows];
-    for (int64_t row = 0; row < scores.rows; ++row) {
-      query_rows[row] = operands_.In(invocation, kQ, first + row / queries, row % queries).data;
-      out_rows[row] = operands_.Out(invocation, first + row / queries, row % queries);
+    for (int64_t head = 0; head < count; ++head) {
+      const Rows in = operands_.In(invocation, kQ, first + head);
+      float* out = operands_.Out(invocation, first + head, 0);
+      for (int64_t row = 0; row < queries; ++row) {
+        query_rows[head * queries + row] = in.Row(row);
+        out_rows[head * queries + row] = out + row * operands_.out_stride();
+      }
     }
     kernels.dot_keys(query_rows, operands_.Keys(invocation, first, range.begin), operands_.depth(),
                      scores);

@@ -31,13 +31,15 @@ class BlockProgram::Compiler {
         simd_(simd),
         program_(program),
         reads_(instructions_.size()),
-        last_read_(instructions_.size()) {
+        last_read_(instructions_.size()),
+        absorbed_(instructions_.size()) {
     for (size_t index = 0; index < instructions_.size(); ++index) {
       for (size_t i = 0; i < ArityOf(instructions_[index].function); ++i) {
         ++reads_[instructions_[index].arguments[i]];
         last_read_[instructions_[index].arguments[i]] = index;
       }
     }
+    for (size_t index = 0; index < instructions_.size(); ++index) FindLeak(index);
   }
 
   void Run() {
@@ -46,8 +48,14 @@ class BlockProgram::Compiler {
         places_.push_back(Constant(instruction.constant, instruction.type));
       } else if (instruction.function == Function::kInput) {
         places_.push_back({Place::Kind::kInput, instruction.arguments[0], Size(instruction.type)});
+      } else if (absorbed_[places_.size()]) {
+        places_.emplace_back();
       } else {
-        if (!ExtendRamp(instruction)) AddStep(instruction);
+        if (instruction.function == Function::kSelect && absorbed_[instruction.arguments[0]]) {
+          AddLeak(instruction);
+        } else if (!ExtendRamp(instruction)) {
+          AddStep(instruction);
+        }
         last_result_ = static_cast<int>(places_.size());
         places_.push_back(program_.steps_.back().result);
         busy_until_[places_.back().index] = last_read_[last_result_];
@@ -71,6 +79,30 @@ class BlockProgram::Compiler {
     PlainBlockFunction(Function::kCast, DataType::kF64, type)(
         &operand, reinterpret_cast<std::byte*>(&program_.constants_.emplace_back()), 0, 1, 1);
     return {Place::Kind::kConstant, static_cast<int>(program_.constants_.size()) - 1, Size(type)};
+  }
+
+  // If this is select(x < 0, x * slope, x), one step does all three.
+  void FindLeak(size_t index) {
+    const Instruction& select = instructions_[index];
+    if (select.function != Function::kSelect || select.type != DataType::kF32) return;
+    const auto [condition, below, x] = select.arguments;
+    const Instruction& less = instructions_[condition];
+    const Instruction& product = instructions_[below];
+    if (less.function != Function::kLess || product.function != Function::kMultiply ||
+        less.arguments[0] != x || product.arguments[0] != x || reads_[condition] != 1 ||
+        reads_[below] != 1) {
+      return;
+    }
+    const Instruction& bound = instructions_[less.arguments[1]];
+    if (bound.function != Function::kConstant || bound.constant != 0) return;
+    absorbed_[condition] = absorbed_[below] = true;
+    last_read_[product.arguments[1]] = std::max(last_read_[product.arguments[1]], index);
+  }
+
+  void AddLeak(const Instruction& select) {
+    AddStep(instructions_[select.arguments[1]]);
+    program_.steps_.back().function = simd_.leak;
+    ramp_stage_ = 0;
   }
 
   void AddStep(const Instruction& instruction) {
@@ -149,8 +181,9 @@ class BlockProgram::Compiler {
   const std::vector<Instruction>& instructions_;
   const Simd& simd_;
   BlockProgram& program_;
-  std::vector<size_t> reads_;  // For each instruction, as are the next two.
+  std::vector<size_t> reads_;  // For each instruction, as are the next three.
   std::vector<size_t> last_read_;
+  std::vector<bool> absorbed_;  // Whether a leak does its work.
   std::vector<Place> places_;
   std::vector<size_t> busy_until_;  // For each temporary.
   int64_t widest_ = 1;

@@ -49,13 +49,17 @@ class ThinConv final : public ConvKernel {
     if (!planes && image.strides[1] != 1) {
       image = context.RequireOrder(0, OrderWithInnermost(image.rank(), 1));
     }
-    const bool flat = op_.window.rank() == 1;
-    const WindowAxis y = flat ? WindowAxis() : op_.window.Resolve(0, image.shape[2]);
-    const ThinRow row{.x = op_.window.Resolve(op_.window.rank() - 1, image.shape.back()),
+    const size_t rank = op_.window.rank();
+    const bool flat = rank == 1;
+    const WindowAxis y = flat ? WindowAxis() : op_.window.Resolve(rank - 2, image.shape[rank]);
+    const WindowAxis z = rank < 3 ? WindowAxis() : op_.window.Resolve(0, image.shape[2]);
+    const ThinRow row{.x = op_.window.Resolve(rank - 1, image.shape.back()),
                       .pixel_stride = image.strides.back(),
                       // With one channel, any other stride than 1 says that it is a plane.
                       .channel_stride = planes && image.shape[1] == 1 ? 0 : image.strides[1],
-                      .row_stride = image.strides[2] * y.dilation,
+                      .row_stride = image.strides[rank] * y.dilation,
+                      .plane_stride = image.strides[2] * z.dilation,
+                      .plane_weights = VectorSize() / z.kernel,
                       .channels = channels_,
                       .sources = sources_.empty() ? nullptr : sources_.data(),
                       .output_stride = shape[1]};
@@ -63,8 +67,10 @@ class ThinConv final : public ConvKernel {
     const int64_t length = kThinPixels * std::clamp<int64_t>(64 / shape[1], 1, 4);
     const Plan plan{row,
                     y,
+                    z,
                     image.strides[0],
                     image.strides[2],
+                    image.strides[rank],
                     length,
                     CeilDivide(row.x.output, length),
                     !flat && (image.size() + ElementCount(shape)) * int64_t{sizeof(float)} >
@@ -72,7 +78,7 @@ class ThinConv final : public ConvKernel {
                     std::move(tail)};
     const double cycles = machine_.ProductCycles(
         static_cast<double>(std::min(length, row.x.output) * std::ssize(vectors_) * VectorSize()));
-    if (!flat) {
+    if (rank == 2) {
       BandOffer& offer = machine_.OfferBands(context, shape[0] * y.output,
                                              cycles * static_cast<double>(plan.pieces));
       offer.window = y;
@@ -80,7 +86,7 @@ class ThinConv final : public ConvKernel {
       if (IsDenseIn(image, OrderWithInnermost(image.rank(), 1))) offer.ReadByRows(0);
     }
     return [this, plan, cycles,
-            pieces = shape[0] * y.output * plan.pieces](const Invocation& invocation) {
+            pieces = shape[0] * z.output * y.output * plan.pieces](const Invocation& invocation) {
       const auto run = [&](int64_t begin, int64_t end, int /*thread*/) {
         for (int64_t piece = begin; piece < end; ++piece) RunPiece(invocation, plan, piece);
       };
@@ -94,7 +100,9 @@ class ThinConv final : public ConvKernel {
   struct Plan {
     ThinRow row;  // What all have in common.
     WindowAxis y;
+    WindowAxis z;
     int64_t image_stride;
+    int64_t plane_stride;
     int64_t row_stride;
     int64_t piece_length;
     int64_t pieces;  // In a row.
@@ -129,7 +137,8 @@ class ThinConv final : public ConvKernel {
     const int64_t pixels = row.end - row.first;
     queue.Add(output + (row.x.output + row.first) * row.output_stride, 1, 0,
               pixels * row.output_stride, true);
-    const float* below = input + (row.window_rows - 1) * row.row_stride + plan.row_stride +
+    const float* below = input + (row.window_planes - 1) * row.plane_stride +
+                         (row.window_rows - 1) * row.row_stride + plan.row_stride +
                          row.first * row.x.stride * row.pixel_stride;
     const int64_t channels = channels_ * op_.groups;
     for (int64_t y = 0; y < std::min(plan.y.stride, plan.y.kernel); ++y, below += plan.row_stride) {
@@ -145,11 +154,15 @@ class ThinConv final : public ConvKernel {
   void RunPiece(const Invocation& invocation, const Plan& plan, int64_t piece) const {
     const int64_t line = piece / plan.pieces;
     const TapRange taps = TapsInside(plan.y, line % plan.y.output);
+    const int64_t plane = line / plan.y.output;
+    const TapRange planes = TapsInside(plan.z, plane % plan.z.output);
     ThinRow row = plan.row;
+    row.window_planes = planes.count;
     row.window_rows = taps.count;
     row.first = piece % plan.pieces * plan.piece_length;
     row.end = std::min(row.x.output, row.first + plan.piece_length);
-    const float* input = invocation.Input<float>(0) + line / plan.y.output * plan.image_stride +
+    const float* input = invocation.Input<float>(0) + plane / plan.z.output * plan.image_stride +
+                         planes.first_input * plan.plane_stride +
                          taps.first_input * plan.row_stride;
     const int64_t pixel = line * row.x.output;
     float* output = invocation.Output<float>() + pixel * row.output_stride;
@@ -158,7 +171,8 @@ class ThinConv final : public ConvKernel {
         invocation.band != nullptr && !invocation.band->cold_output && row.channel_stride == 1;
     if (plan.cold && !hot) QueueNextPiece(plan, row, input, output, upcoming);
     row.upcoming = &upcoming;
-    row.weights = packed_.data.get() + taps.first * row.x.kernel * channels_ * machine_.simd.lanes;
+    row.weights = packed_.data.get() + planes.first * row.plane_weights +
+                  taps.first * row.x.kernel * channels_ * machine_.simd.lanes;
     for (const FilterVector& vector : vectors_) {
       row.input = input + vector.first_group * channels_ * row.channel_stride;
       row.groups = vector.groups;
@@ -183,7 +197,7 @@ bool IsThin(const Simd& simd, const Conv& op, const Shape& weights) {
   const int64_t filters = weights[0] / op.groups;
   const int64_t channels = weights[1];
   const int64_t taps = ElementCount(op.window.kernel);
-  if (op.window.rank() > 2 || taps == 1 || filters > simd.lanes) return false;
+  if (op.window.rank() > 3 || taps == 1 || filters > simd.lanes) return false;
   return op.groups > 1 || !IsNarrow(simd, taps * channels, filters, DenseRunLength(op, weights));
 }
 

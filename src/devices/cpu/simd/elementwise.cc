@@ -86,19 +86,31 @@ HWY_INLINE void WriteResult(Mask value, std::byte* out, int64_t index, Count cou
 }
 
 template <auto kFunction, class... Readers>
-HWY_INLINE void ApplyToRow(std::byte* out, int64_t start, int64_t columns, Readers... readers) {
-  ForEachVector(columns, [&](int64_t column, auto count) HWY_ATTR RIDGELINE_INLINE_LAMBDA {
-    WriteResult(kFunction(readers.At(column, count)...), out, start + column, count);
-  });
+HWY_INLINE void ApplyToVectors(std::byte* out, int64_t start, int64_t columns, Readers... readers) {
+  for (int64_t column = 0; column < columns; column += kLanes)
+    WriteResult(kFunction(readers.At(column, Whole())...), out, start + column, Whole());
 }
 
 template <auto kFunction, class... Lanes, size_t... kIndices>
 HWY_INLINE void ApplyToRows(const BlockOperand* arguments, std::byte* out, int64_t out_row_stride,
                             int64_t rows, int64_t columns, std::index_sequence<kIndices...>) {
   const BlockOperand operands[] = {arguments[kIndices]...};
-  for (int64_t row = 0; row < rows; ++row) {
-    ApplyToRow<kFunction>(out, row * out_row_stride, columns,
-                          RowReader<Lanes>(operands[kIndices], row)...);
+  const int64_t rest = columns % kLanes;
+  const int64_t whole = columns - rest;
+  for (int64_t row = 0; whole > 0 && row < rows; ++row) {
+    ApplyToVectors<kFunction>(out, row * out_row_stride, whole,
+                              RowReader<Lanes>(operands[kIndices], row)...);
+  }
+  // A masked store spans the start of the next row, and a load from there waits until it is done.
+  // So the rows' ends come last, and many are read before any is written.
+  constexpr int64_t kBatch = 32;
+  decltype(kFunction(RowReader<Lanes>(operands[kIndices], 0).At(0, rest)...)) ends[kBatch];
+  for (int64_t first = 0; rest > 0 && first < rows; first += kBatch) {
+    const int64_t count = std::min(kBatch, rows - first);
+    for (int64_t i = 0; i < count; ++i)
+      ends[i] = kFunction(RowReader<Lanes>(operands[kIndices], first + i).At(whole, rest)...);
+    for (int64_t i = 0; i < count; ++i)
+      WriteResult(ends[i], out, (first + i) * out_row_stride + whole, rest);
   }
 }
 
@@ -136,6 +148,11 @@ HWY_INLINE Vector GatedRamp(Vector x, Vector scale, Vector shift, Vector low, Ve
   return hn::Mul(x, Ramp(x, scale, shift, low, high));
 }
 
+HWY_INLINE Vector Leak(Vector x, Vector slope) {
+  return hn::IfThenElse(hn::Lt(x, Zeros()), hn::Mul(x, slope), x);
+}
+
+constexpr BlockFunction kLeak = Block<Leak, Vector, Vector>;
 constexpr BlockFunction kGatedRamp = Block<GatedRamp, Vector, Uniform, Uniform, Uniform, Uniform>;
 constexpr BlockFunction kRamp = Block<Ramp, Vector, Vector, Vector, Uniform, Uniform>;
 
@@ -200,5 +217,6 @@ template <>
 void ridgeline::cpu::AddElementwiseKernels<HWY_TARGET>(Simd& simd) {
   simd.find_block_function = HWY_NAMESPACE::FindBlockFunction;
   simd.ramp = HWY_NAMESPACE::kRamp;
+  simd.leak = HWY_NAMESPACE::kLeak;
   simd.gated_ramp = HWY_NAMESPACE::kGatedRamp;
 }

@@ -194,6 +194,8 @@ struct Simd {
   BlockFunction ramp;
   // That times x, as in hard swish. All but x are single numbers.
   BlockFunction gated_ramp;
+  // x < 0 ? x * slope : x.
+  BlockFunction leak;
 
   // Softmax or its logarithm, of each row of a dense matrix, or of each column where `in` and `out`
   // share a row stride. `out` may be `in`, here and in the next.

@@ -27,11 +27,14 @@ class Tile {
       Vector sums[kPixels][1];
       RIDGELINE_UNROLL
       for (auto& pixel : sums) pixel[0] = Zeros();
-      const float* weights = row.weights;
-      for (int64_t y = 0; y < row.window_rows; ++y) {
-        for (int64_t tap = 0; tap < taps; ++tap, weights += kTaps * row.channels * kLanes) {
-          const int64_t column = x * row.x.stride - row.x.pad_begin + tap * row.x.dilation;
-          AddTaps(row, row.input + y * row.row_stride, column, weights, sums);
+      for (int64_t z = 0; z < row.window_planes; ++z) {
+        const float* weights = row.weights + z * row.plane_weights;
+        const float* input = row.input + z * row.plane_stride;
+        for (int64_t y = 0; y < row.window_rows; ++y, input += row.row_stride) {
+          for (int64_t tap = 0; tap < taps; ++tap, weights += kTaps * row.channels * kLanes) {
+            const int64_t column = x * row.x.stride - row.x.pad_begin + tap * row.x.dilation;
+            AddTaps(row, input, column, weights, sums);
+          }
         }
       }
       if (x + kPixels <= row.end && row.filters == kLanes) {
