@@ -79,7 +79,7 @@ fuzz: sanitized all
 # With the libraries that it needs inside it.
 wheel: test-environment
 	$(RM) -r $(BUILD)/wheel
-	$(VENV)/pip wheel --disable-pip-version-check -q --no-deps -w $(BUILD)/wheel .
+	CXX="$${CXX:-c++}" $(VENV)/pip wheel --disable-pip-version-check -q --no-deps -w $(BUILD)/wheel .
 	PATH="$(abspath $(VENV)):$$PATH" auditwheel repair -w $(DIST) $(BUILD)/wheel/*.whl
 
 bench: bench-environment real-data configure

@@ -3,6 +3,7 @@
 
 #include <cerrno>
 #include <cmath>
+#include <csignal>
 #include <cstdio>
 #include <cstring>
 #include <new>
@@ -228,6 +229,7 @@ ExitStatus Execute(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   namespace cli = ridgeline::cli;
+  std::signal(SIGXFSZ, SIG_IGN);  // Then the write fails, and says why.
   try {
     return cli::Execute(argc, argv);
   } catch (const std::bad_alloc&) {

@@ -1,6 +1,7 @@
 // ridgeline._core. Arguments arrive as plain handles, so that a wrong one is a ridgeline.Error of
 // one line and not nanobind's list of overloads. _core.pyi has the types.
 #include <nanobind/nanobind.h>
+#include <unistd.h>
 
 #include <exception>
 #include <span>
@@ -89,8 +90,8 @@ bool IsCancelled(nb::handle event) {
 std::chrono::steady_clock::time_point DeadlineAfter(nb::handle timeout) {
   constexpr double kForever = 1e9;
   double seconds = 0;
-  if (!nb::try_cast(timeout, seconds) || !(seconds >= 0))
-    ThrowWrongType("timeout", "a number of seconds from 0", timeout);
+  if (!nb::try_cast(timeout, seconds)) ThrowWrongType("timeout", "a number of seconds", timeout);
+  if (!(seconds >= 0)) throw InvalidError("timeout must be 0 seconds or more");
   return std::chrono::steady_clock::now() +
          std::chrono::duration_cast<std::chrono::nanoseconds>(
              std::chrono::duration<double>(std::min(seconds, kForever)));
@@ -112,7 +113,10 @@ nb::dict Run(const Inferencer& net, nb::handle feeds, nb::handle outputs, nb::ha
   if (!cancel.is_none() && !nb::hasattr(cancel, "is_set"))
     ThrowWrongType("cancel", "an Event", cancel);
   if (!cancel.is_none() && IsCancelled(cancel)) throw CancelledError("the run was cancelled");
-  options.cancelled = [cancel] { return IsCancelled(cancel); };
+  // The GIL may be long in coming. Without an event, only the main thread asks for it, and seldom.
+  options.cancelled = [cancel, calls = 0U]() mutable {
+    return (!cancel.is_none() || (++calls % 8 == 0 && gettid() == getpid())) && IsCancelled(cancel);
+  };
   const NamedTensors results = WithoutGil([&] {
     NamedTensors made = net.Run(inputs, options);
     sources.WaitForDevices();

@@ -95,12 +95,13 @@ Graph GraphOfOneSample(const Model& model, const HlsOptions& options) {
 
 void WriteFiles(const Files& files, const fs::path& folder) {
   std::error_code error;
+  const fs::path draft = folder / ".ridgeline-draft";
+  fs::remove_all(draft, error);  // Of an export that was killed.
   RIDGELINE_REQUIRE(!fs::exists(folder, error) || fs::exists(folder / kSettingsFile, error) ||
                         (fs::is_directory(folder, error) && fs::is_empty(folder, error)),
                     "{} is neither empty nor an earlier export", folder.string());
   // Nothing takes its place until all are written, so a full disk leaves the folder as it was.
   const bool is_new = !fs::exists(folder, error);
-  const fs::path draft = folder / ".draft";
   const auto make_folder_for = [&](const fs::path& path) {
     fs::create_directories(path.parent_path(), error);
     RIDGELINE_REQUIRE(!error, "cannot make {}: {}", path.parent_path().string(), error.message());

@@ -79,6 +79,14 @@ Value* ResizeLike(Builder& builder, const Value* resized, Value* x) {
   return builder.Add(std::move(op), std::move(inputs));
 }
 
+// Views of `x` that fail unless it has the shape of `like`, as the concat would have: adding alone
+// would broadcast. No axis of `x` is shorter, and yet it has no more elements.
+Value* RequireSizes(Builder& builder, Value* x, Value* like) {
+  Value* sizes = SizesOf(builder, like);
+  Value* unchanged = ReshapeTo(builder, ExpandTo(builder, x, sizes), SizesOf(builder, x));
+  return ReshapeTo(builder, unchanged, sizes);
+}
+
 // The inputs of a concat of channels, or else `x` itself.
 std::vector<Value*> PartsOf(Value* x) {
   const auto* concat = x->MadeBy<Concat>();
@@ -123,8 +131,7 @@ Value* Sink(Value* value, Builder& builder) {
   }
   Value* sum = terms.front();
   for (Value* term : std::span(terms).subspan(1)) {
-    // Adding alone would broadcast sizes that the concat refuses.
-    if (!HaveSameShape(term, sum)) term = ReshapeTo(builder, term, SizesOf(builder, terms.front()));
+    if (!HaveSameShape(term, terms.front())) term = RequireSizes(builder, term, terms.front());
     sum = Apply(builder, Function::kAdd, {sum, term});
   }
   return sum;

@@ -1,5 +1,6 @@
 """Runs that must be stopped, models that ask for too much, and machines that run out."""
 
+import os
 import resource
 import signal
 import subprocess
@@ -119,15 +120,24 @@ def test_a_full_disk_leaves_no_half_written_file(action, tmp_path):
     out.mkdir()
     (out / "y.npy").write_text("earlier")
 
-    def fill_the_disk():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        limit(resource.RLIMIT_FSIZE, 8192)()
-
-    process = command.start(action, *arguments, preexec_fn=fill_the_disk)
+    process = command.start(action, *arguments, preexec_fn=limit(resource.RLIMIT_FSIZE, 8192))
     assert process.returncode == 1
     assert "cannot write" in process.stderr
     assert (out / "y.npy").read_text() == "earlier"
     assert [path.name for path in out.iterdir()] == ["y.npy"]
+
+
+def test_writing_keeps_links_modes_and_pipes(tmp_path):
+    model = command.save(SPINNING, tmp_path)
+    (private := tmp_path / "private").touch(0o640)
+    (link := tmp_path / "link").symlink_to(private)
+    command.succeed("pack", model, "-o", link)
+    assert link.is_symlink()
+    assert private.stat().st_mode & 0o777 == 0o640
+    assert ridgeline.Inferencer(private).run(SHORT)["y"] == -3
+    os.mkfifo(pipe := tmp_path / "pipe")
+    assert "not a regular file" in command.fail("pack", model, "-o", pipe)
+    assert pipe.is_fifo()
 
 
 def nested_ifs(depth):

@@ -286,8 +286,9 @@ def test_a_pyramid_still_refuses_levels_that_do_not_match():
     constants = {"scales": CONSTANTS["doubling"], "w": CONSTANTS["joined_pointwise"]}
     model = build(nodes, inputs, constants=constants)
     net = check(model, {"a": random(1, 6, 2, 3), "b": random(1, 6, 4, 6)})
-    with pytest.raises(ridgeline.InvalidError):
-        net.run({"a": random(1, 6, 1, 1), "b": random(1, 6, 1, 1)})
+    for a, b in [((1, 1), (1, 1)), ((2, 3), (6, 4)), ((1, 1), (4, 1))]:
+        with pytest.raises(ridgeline.InvalidError):
+            net.run({"a": random(1, 6, *a), "b": random(1, 6, *b)})
 
 
 @pytest.mark.parametrize("mode", ["reflect", "edge", "wrap"])
