@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <climits>
 #include <cstdio>
+#include <cstdlib>
 #include <memory>
 #include <random>
 #include <system_error>
@@ -21,9 +23,9 @@ void WriteAtomically(const std::filesystem::path& path,
   const bool replaces = !secret && stat(path.c_str(), &earlier) == 0;
   RIDGELINE_REQUIRE(!replaces || S_ISREG(earlier.st_mode),
                     "cannot write {}: it is not a regular file", path.string());
-  std::error_code error;
-  const std::filesystem::path target = replaces ? std::filesystem::canonical(path, error) : path;
-  RIDGELINE_REQUIRE(!error, "cannot write {}: {}", path.string(), error.message());
+  char resolved[PATH_MAX];
+  const std::filesystem::path target =
+      replaces && realpath(path.c_str(), resolved) != nullptr ? resolved : path;
   // In the same folder, because a rename cannot cross file systems.
   const std::filesystem::path temporary =
       target.parent_path() / fmt::format(".{}-{:x}.tmp", getpid(), std::random_device()());

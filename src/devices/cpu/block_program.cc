@@ -5,6 +5,8 @@
 #include <limits>
 #include <span>
 
+#include "ops/function_signatures.h"
+
 namespace ridgeline::cpu {
 namespace {
 
@@ -39,7 +41,9 @@ class BlockProgram::Compiler {
         last_read_[instructions_[index].arguments[i]] = index;
       }
     }
-    for (size_t index = 0; index < instructions_.size(); ++index) FindLeak(index);
+    if constexpr (HasFunction(Function::kSelect)) {
+      for (size_t index = 0; index < instructions_.size(); ++index) FindLeak(index);
+    }
   }
 
   void Run() {
@@ -95,6 +99,7 @@ class BlockProgram::Compiler {
     }
     const Instruction& bound = instructions_[less.arguments[1]];
     if (bound.function != Function::kConstant || bound.constant != 0) return;
+    RequireFunction(Function::kSelect);
     absorbed_[condition] = absorbed_[below] = true;
     last_read_[product.arguments[1]] = std::max(last_read_[product.arguments[1]], index);
   }

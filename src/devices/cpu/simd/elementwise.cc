@@ -217,6 +217,6 @@ template <>
 void ridgeline::cpu::AddElementwiseKernels<HWY_TARGET>(Simd& simd) {
   simd.find_block_function = HWY_NAMESPACE::FindBlockFunction;
   simd.ramp = HWY_NAMESPACE::kRamp;
-  simd.leak = HWY_NAMESPACE::kLeak;
+  if constexpr (HasFunction(Function::kSelect)) simd.leak = HWY_NAMESPACE::kLeak;
   simd.gated_ramp = HWY_NAMESPACE::kGatedRamp;
 }

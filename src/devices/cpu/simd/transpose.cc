@@ -144,7 +144,9 @@ HWY_NOINLINE void Transpose(const Block block) {
   constexpr int64_t kSide = 16 / kSize;
   constexpr int64_t kRows = kBytes / kSize;
   if (block.rows < kSide || block.columns < kSide) return TransposeThin<T>(block);
-  if constexpr (kBytes > 16) {
+  if constexpr (kBytes > 16 && kSize < 4 && !HasSpeedup("integer_loops")) {
+    return Transpose<T, 16>(block);
+  } else if constexpr (kBytes > 16) {
     if (block.rows < kRows) return Transpose<T, kBytes / 2>(block);
   }
   for (int64_t next_row = 0; next_row < block.rows; next_row += kRows) {
