@@ -27,13 +27,16 @@ TEST_PACKAGES := $(DEMO_PACKAGES) $(DEVICE_PACKAGES) libgtest-dev python3-dev py
 DATA_PACKAGES := fortunes lomiri-wallpapers-16.04 mate-backgrounds opencv-doc pocketsphinx-testdata \
 	tuxpaint-stamps-default $(patsubst %,asterisk-core-sounds-%-wav,en es fr it ru)
 
+fuzz_each = cd $(SANITIZED) && for target in $(FUZZ_TARGETS); do \
+	RIDGELINE_FUZZ_TARGET=$$target ./fuzzer -timeout=60 $(1) corpus/$$target || exit; done
+
 # The wheel's build then reuses the objects of the usual one.
 export CMAKE_CXX_COMPILER_LAUNCHER := ccache
 
 .NOTPARALLEL:
 .PHONY: all demo test test-full test-sanitized test-aarch64 fuzz wheel bench bench-devices \
 	bench-queues bench-pytorch bench-algebra fidelity gpu-files gpu-check lint format \
-	sanitized configure test-environment bench-environment vendor-headers real-data
+	corpus sanitized configure test-environment bench-environment vendor-headers real-data
 
 all: configure
 	cmake --build $(BUILD)
@@ -55,8 +58,9 @@ test-full: vendor-headers real-data all test-sanitized
 	$(WITH_PACKAGE) -m pytest -q tests/full $(ARGS)
 	$(WITH_PACKAGE) -m pytest -q tests/tensorplay
 
-test-sanitized: sanitized
+test-sanitized: corpus
 	ctest --test-dir $(SANITIZED) --output-on-failure --no-tests=error
+	$(call fuzz_each,-runs=0)
 
 test-aarch64: test-environment
 	@$(INSTALL) g++-aarch64-linux-gnu mmdebstrap qemu-user
@@ -70,11 +74,11 @@ sanitized:
 		-DRIDGELINE_TESTS=ON $(patsubst %,-DRIDGELINE_%=OFF,CLI PYTHON EXAMPLES OPENCL CUDA ONEDNN ORT)
 	cmake --build $(SANITIZED) --target ridgeline_tests fuzzer
 
-fuzz: sanitized all
+corpus: sanitized all
 	PYTHONPATH=$(abspath $(BUILD))/python:.:tests/python $(VENV)/python tests/fuzz/seeds.py $(SANITIZED)/corpus
-	cd $(SANITIZED) && for target in $(FUZZ_TARGETS); do \
-		RIDGELINE_FUZZ_TARGET=$$target ./fuzzer -max_total_time=600 -timeout=30 $(ARGS) corpus/$$target || exit; \
-	done
+
+fuzz: corpus
+	$(call fuzz_each,-max_total_time=600 $(ARGS))
 
 # With the libraries that it needs inside it.
 wheel: test-environment

@@ -24,7 +24,7 @@ constexpr int64_t kMaxNewElements = int64_t{1} << 20;
 constexpr int64_t kMaxTotalGrowth = int64_t{1} << 27;
 // Work is counted in operations and bytes. It may be this, and a multiple of the weights' bytes.
 constexpr double kFreeWork = 1 << 27;
-constexpr double kWorkPerWeightByte = 16;
+constexpr double kWorkPerWeightByte = 256;  // DeBERTa projects 512 positions in each layer.
 
 thread_local FoldingBudget* current_budget = nullptr;
 

@@ -10,11 +10,3 @@ add_executable(fuzzer)
 set_target_properties(fuzzer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_link_libraries(fuzzer PRIVATE fuzz_targets)
 target_link_options(fuzzer PRIVATE -fsanitize=fuzzer LINKER:--wrap=mmap,--wrap=_Znwm)
-
-# Each file of findings/TARGET once made that target fail.
-file(GLOB folders CONFIGURE_DEPENDS findings/*)
-foreach(folder ${folders})
-  cmake_path(GET folder FILENAME target)
-  add_test(NAME findings_${target} COMMAND fuzzer -runs=0 -timeout=30 ${folder})
-  set_tests_properties(findings_${target} PROPERTIES ENVIRONMENT RIDGELINE_FUZZ_TARGET=${target})
-endforeach()

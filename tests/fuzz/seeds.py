@@ -1,4 +1,4 @@
-"""Writes the fuzzer's first inputs: seeds.py FOLDER."""
+"""Writes the fuzzer's first inputs and its past findings: seeds.py FOLDER."""
 
 import io
 import json
@@ -70,5 +70,6 @@ SEEDS = {
 if __name__ == "__main__":
     for target, make in SEEDS.items():
         (folder := Path(sys.argv[1], target)).mkdir(parents=True, exist_ok=True)
-        for index, seed in enumerate(make()):
+        findings = (x.read_bytes() for x in ROOT.glob(f"tests/fuzz/findings/{target}/*"))
+        for index, seed in enumerate([*make(), *findings]):
             (folder / f"seed{index}").write_bytes(seed)

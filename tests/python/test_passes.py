@@ -480,3 +480,11 @@ def test_a_cropped_causal_conv_takes_an_empty_sequence():
         constants={"w": random(4, 3, 3), "begin": [0], "end": [-2], "axis": [2]},
     )
     assert load(model).run({"x": random(1, 3, 0)})["y"].shape == (1, 4, 0)
+
+
+def test_a_large_table_is_projected_when_loading():
+    feeds = {"x": random(384)}
+    constants = {"table": random(512, 384), "w": random(384, 384), "w2": random(384, 384, seed=1)}
+    nodes = "q = MatMul(table, w)  k = MatMul(table, w2)  s = Add(q, k)  y = Mul(s, x)"
+    net = check(build(nodes, feeds, constants=constants), feeds)
+    assert [node.op for node in net.placement()] == ["elementwise"]
