@@ -1,6 +1,7 @@
 #include "ops/parameters.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "base/check.h"
 #include "ops/indexing.h"
@@ -18,8 +19,7 @@ void RequireType(const Fact& input, DataType type, std::string_view name) {
 }
 
 void RequireShape(const Fact& input, const Dims& shape, std::string_view name) {
-  const auto agree = [](const Dim& a, const Dim& b) { return !Conflict(a, b); };
-  RIDGELINE_REQUIRE(!input.shape || std::ranges::equal(*input.shape, shape, agree),
+  RIDGELINE_REQUIRE(!input.shape || std::ranges::equal(*input.shape, shape, std::not_fn(Conflict)),
                     "{} must have shape {}, not {}", name, ToString(shape), input.ToString());
 }
 

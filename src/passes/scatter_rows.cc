@@ -23,7 +23,8 @@ Value* ByRows(Value* value, Builder& builder) {
       x->fact.dims()[1].value() < 2) {
     return nullptr;
   }
-  const Value* column = indices->MadeBy<Expand>() != nullptr ? InputOf(indices) : indices;
+  if (indices->MadeBy<Expand>() == nullptr) return nullptr;
+  const Value* column = InputOf(indices);
   if (!is_matrix(column) || column->fact.dims()[1] != 1) return nullptr;
   return builder.Add(Scatter({Addressing::Kind::kTuples, 0}, scatter->reduction),
                      {x, SliceAxis(builder, indices, 1, 0, 1), InputOf(value, 2)});

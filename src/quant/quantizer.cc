@@ -225,20 +225,17 @@ class Quantizer::Impl {
     for (size_t sample = 0; sample < kept_.size(); ++sample) {
       options_.progress("measuring", static_cast<int64_t>(sample), std::ssize(kept_));
       const NamedTensors exact = net_.Run(kept_[sample], results);
-      // One after the other, since each holds every layer's output.
-      for (const bool alone : {true, false}) {
-        const NamedTensors rounded =
-            alone ? lone_net.Run(kept_[sample], lone_results) : net.Run(kept_[sample], results);
-        threads_.ParallelFor(std::ssize(exact), [&](int64_t i, int /*thread*/) {
-          QuantizedLayer& entry = report.layers[i];
-          quant::Agreement& agreement = agreements[i][alone ? 0 : 1];
-          agreement.Add(exact[i].second, rounded[i].second);
-          (alone ? entry.snr_alone : entry.snr_accumulated) = agreement.Snr();
-          if (alone) return;
-          entry.values += exact[i].second.size();
-          entry.saturated += quant::CountSaturated(exact[i].second, *formats[i]);
-        });
-      }
+      const NamedTensors lone = lone_net.Run(kept_[sample], lone_results);
+      const NamedTensors rounded = net.Run(kept_[sample], results);
+      threads_.ParallelFor(std::ssize(exact), [&](int64_t i, int /*thread*/) {
+        QuantizedLayer& entry = report.layers[i];
+        agreements[i][0].Add(exact[i].second, lone[i].second);
+        agreements[i][1].Add(exact[i].second, rounded[i].second);
+        entry.snr_alone = agreements[i][0].Snr();
+        entry.snr_accumulated = agreements[i][1].Snr();
+        entry.values += exact[i].second.size();
+        entry.saturated += quant::CountSaturated(exact[i].second, *formats[i]);
+      });
     }
   }
 

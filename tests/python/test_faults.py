@@ -47,9 +47,9 @@ def test_a_deadline_or_an_event_stops_an_endless_loop():
 
 def test_a_deadline_stops_a_run_between_kernels():
     nodes = " ".join(f"x{i + 1} = Softmax(x{i})" for i in range(2000))
-    feeds = {"x0": random(1000, 1000)}
+    feeds = {"x0": random(2000, 2000)}
     with pytest.raises(ridgeline.CancelledError):
-        load(build(nodes, feeds, ["x2000"])).run(feeds, timeout=0)
+        load(build(nodes, feeds, ["x2000"])).run(feeds, timeout=0.01)
 
 
 @pytest.mark.parametrize("options", [{"timeout": -1}, {"timeout": np.nan}, {"cancel": True}])

@@ -99,7 +99,6 @@ class BlockProgram::Compiler {
     }
     const Instruction& bound = instructions_[less.arguments[1]];
     if (bound.function != Function::kConstant || bound.constant != 0) return;
-    RequireFunction(Function::kSelect);
     absorbed_[condition] = absorbed_[below] = true;
     last_read_[product.arguments[1]] = std::max(last_read_[product.arguments[1]], index);
   }
